@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, io, thread};
 
 use nix::sys::signal::{SigHandler, Signal, kill, signal};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, geteuid};
 use tokio::sync::watch;
 
 use crate::account::Account;
@@ -60,12 +60,22 @@ pub(crate) fn confined(program: &Path, account: Account) -> Command {
 /// Runs a command to its end and returns what it printed.
 pub(crate) fn run(command: &mut Command) -> Result<String> {
     let program = Path::new(command.get_program()).to_owned();
-    let output = command.output().or_cannot_at("run", &program)?;
+    let output = command.output().map_err(explain).or_cannot_at("run", &program)?;
     if !output.status.success() {
         let log = String::from_utf8_lossy(&output.stderr);
         return Err(Error::new(format!("{} failed: {}", program.display(), reason(&log, output.status))));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Only an error number comes back from a child that failed before exec.
+fn explain(error: io::Error) -> io::Error {
+    if error.raw_os_error() == Some(nix::libc::EPERM) && geteuid().is_root() {
+        return io::Error::other(
+            "root needs the SETUID, SETGID, SETPCAP and DAC_OVERRIDE capabilities for that; run as an ordinary user",
+        );
+    }
+    error
 }
 
 /// The part of a program's log that best says why it ended.
@@ -99,7 +109,7 @@ impl Server {
                     let _ = send_pid.send(Ok(child.id()));
                     send_status.send_replace(Some(child.wait().unwrap_or_default()));
                 }
-                Err(error) => drop(send_pid.send(Err(error))),
+                Err(error) => drop(send_pid.send(Err(explain(error)))),
             }
         };
         thread::Builder::new().name("postgres".into()).spawn(supervise).or_cannot("start PostgreSQL")?;

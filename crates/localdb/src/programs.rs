@@ -143,3 +143,6 @@ fn newest_first(parent: &Path, prefix: &str, bin: &str) -> Vec<PathBuf> {
 pub(crate) fn first_number(text: &str) -> Option<u32> {
     text.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty())?.parse().ok()
 }
+
+#[cfg(test)]
+mod tests;
