@@ -1,1 +1,45 @@
-fn main() {}
+//! The `ctxstore` command.
+
+mod dev;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The store where AI agents keep their context.
+#[derive(Parser)]
+#[command(name = "ctxstore", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run all three services on this machine, with a private database and no credentials
+    Dev(dev::Args),
+    /// Run services against your own PostgreSQL and object store
+    Serve(serve::Args),
+    /// Create or upgrade the services' database schemas
+    Migrate(serve::MigrateArgs),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Dev(args) => dev::run(args).await,
+        Command::Serve(args) => serve::run(args).await,
+        Command::Migrate(args) => serve::migrate(args).await,
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! `ctxstore serve` and `ctxstore migrate`.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use anyhow::Context;
+use ctxstore_platform::{
+    Db, Home, Platform, Settings,
+    auth::Authenticator,
+    db::{DatabaseUrl, Schema},
+    server::Server,
+};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tonic::service::RoutesBuilder;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// session, memory or artifact; several share one port
+    #[arg(required = true)]
+    services: Vec<Home>,
+    #[arg(long, env = "CTXSTORE_LISTEN", default_value = "0.0.0.0:7410")]
+    listen: SocketAddr,
+}
+
+#[derive(clap::Args)]
+pub struct MigrateArgs {
+    /// session, memory or artifact [default: all]
+    services: Vec<Home>,
+}
+
+pub async fn run(mut args: Args) -> anyhow::Result<()> {
+    args.services.sort();
+    args.services.dedup();
+    let mut settings = Settings::from_env();
+    let auth = Authenticator::read(&mut settings);
+    if auth.is_none() && !settings.is_set("CTXSTORE_API_KEYS") {
+        settings.problem("CTXSTORE_API_KEYS", "not set; `serve` does not run without authentication");
+    }
+    let process = Process::read(settings, &args.services, auth)?;
+    process.serve(args.listen, |address| println!("ctxstore is listening on {address}")).await
+}
+
+pub async fn migrate(args: MigrateArgs) -> anyhow::Result<()> {
+    let mut settings = Settings::from_env();
+    let dbs = databases(&mut settings, if args.services.is_empty() { &Home::ALL } else { &args.services });
+    settings.finish()?;
+    for db in dbs {
+        let applied =
+            schema(db.home()).migrate(&db).await.with_context(|| format!("migrating {}", db.home().name()))?;
+        println!("{}: {}", db.home().name(), if applied == 0 { "up to date" } else { "migrated" });
+    }
+    Ok(())
+}
+
+fn schema(home: Home) -> Schema {
+    match home {
+        Home::Session => ctxstore_session::SCHEMA,
+        Home::Memory => ctxstore_memory::SCHEMA,
+        Home::Artifact => ctxstore_artifact::SCHEMA,
+    }
+}
+
+fn databases(settings: &mut Settings, homes: &[Home]) -> Vec<Db> {
+    let pool_size = settings.or("CTXSTORE_POOL_SIZE", 16);
+    if pool_size < 4 {
+        settings.problem("CTXSTORE_POOL_SIZE", "must be at least 4");
+    }
+    let connect = |&home: &Home| {
+        let own = home.setting("DATABASE_URL");
+        let name = if settings.is_set(&own) { &own } else { "CTXSTORE_DATABASE_URL" };
+        let url: DatabaseUrl = settings.required(name, "give a PostgreSQL URL")?;
+        Some(Db::new(home, &url, pool_size))
+    };
+    homes.iter().filter_map(connect).collect()
+}
+
+enum Service {
+    Session(ctxstore_session::Config),
+    Memory(ctxstore_memory::Config),
+    Artifact(ctxstore_artifact::Config),
+}
+
+/// A process whose settings have all been read and found good.
+pub struct Process {
+    platform: Arc<Platform>,
+    server: Server,
+    dbs: Vec<Db>,
+    services: Vec<Service>,
+}
+
+impl Process {
+    pub fn read(mut settings: Settings, homes: &[Home], auth: Option<Authenticator>) -> anyhow::Result<Self> {
+        tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+        let read = |home: &Home| match home {
+            Home::Session => ctxstore_session::Config::read(&mut settings).map(Service::Session),
+            Home::Memory => ctxstore_memory::Config::read(&mut settings).map(Service::Memory),
+            Home::Artifact => ctxstore_artifact::Config::read(&mut settings).map(Service::Artifact),
+        };
+        let services = homes.iter().filter_map(read).collect();
+        let dbs = databases(&mut settings, homes);
+        let server = Server::read(&mut settings);
+        let platform = Platform::read(&mut settings, homes, auth);
+        settings.finish()?;
+        Ok(Self { platform: platform.context("the settings are incomplete")?, server, dbs, services })
+    }
+
+    pub async fn migrate(&self) -> anyhow::Result<()> {
+        for db in &self.dbs {
+            schema(db.home()).migrate(db).await?;
+        }
+        Ok(())
+    }
+
+    /// The port opens only when calls can be served. Returns after SIGTERM or Ctrl-C, once they have drained.
+    pub async fn serve(self, address: SocketAddr, ready: impl FnOnce(SocketAddr)) -> anyhow::Result<()> {
+        let Self { platform, server, dbs, services } = self;
+        let mut routes = RoutesBuilder::default();
+        let mut holdings = Vec::new();
+        for (db, service) in dbs.iter().zip(services) {
+            let name = db.home().name();
+            schema(db.home()).check(db).await.with_context(|| format!("the {name} service's database"))?;
+            platform.attach(db).await?;
+            let started = match service {
+                Service::Session(config) => ctxstore_session::start(&platform, db.clone(), config, &mut routes).await,
+                Service::Memory(config) => ctxstore_memory::start(&platform, db.clone(), config, &mut routes).await,
+                Service::Artifact(config) => ctxstore_artifact::start(&platform, db.clone(), config, &mut routes).await,
+            };
+            holdings.push((db.clone(), started.with_context(|| format!("starting the {name} service"))?));
+        }
+
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stopping = platform.stopping.clone();
+        tokio::spawn(async move {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            stopping.cancel();
+        });
+        let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        ready(listener.local_addr()?);
+        server.run(platform, listener, routes, &dbs).await
+    }
+}

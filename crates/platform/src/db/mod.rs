@@ -1,0 +1,215 @@
+//! PostgreSQL, as the services use it.
+//!
+//! Nothing is left on a connection between transactions (no prepared statement, `SET` or session lock), so a pooler
+//! in transaction mode works. Name tables with their schema. Put a hot statement in a PL/pgSQL function, whose plans
+//! the server caches. A future may be dropped at any point: its transaction then rolls back.
+
+mod connect;
+mod migrate;
+mod param;
+
+use std::{
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+pub use connect::DatabaseUrl;
+use deadpool_postgres::{Object, Pool, PoolError};
+use futures::TryStreamExt;
+pub use migrate::Schema;
+pub use param::{Param, Scalar};
+use tokio::time::timeout;
+pub use tokio_postgres::Row;
+use tokio_postgres::{error::SqlState, types::ToSql};
+
+use crate::{Error, Home, Result, Scope, auth::Writes};
+
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// One service's pool.
+#[derive(Clone)]
+pub struct Db {
+    pool: Pool,
+    url: Arc<DatabaseUrl>,
+    home: Home,
+}
+
+impl Db {
+    /// Connects lazily.
+    pub fn new(home: Home, url: &DatabaseUrl, pool_size: usize) -> Self {
+        Self { pool: url.pool(pool_size), url: Arc::new(url.clone()), home }
+    }
+
+    pub fn home(&self) -> Home {
+        self.home
+    }
+
+    /// Never ask for a second connection while holding one: a full pool would deadlock.
+    pub async fn conn(&self) -> Result<Conn> {
+        let client = self.pool.get().await?;
+        Ok(Conn { client: Some(client), unsettled: AtomicUsize::new(0), url: self.url.clone() })
+    }
+
+    pub async fn begin(&self) -> Result<Tx> {
+        self.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await
+    }
+
+    /// A read-only transaction whose statements all see one snapshot.
+    pub async fn snapshot(&self) -> Result<Tx> {
+        self.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await
+    }
+
+    /// A transaction that writes `scope`'s data. It is refused while that user is being erased, and an erasure that
+    /// starts meanwhile waits for it. A single statement gets the same from the SQL function `admit`.
+    pub async fn write(&self, scope: &Scope<impl Writes>) -> Result<Tx> {
+        let tx = self.begin().await?;
+        let admit = format!("SELECT {}.admit($1, $2, $3)", self.home.schema());
+        tx.execute(&admit, &[&scope.tenant(), &scope.app(), &scope.user()]).await?;
+        Ok(tx)
+    }
+
+    async fn begin_with(&self, sql: &str) -> Result<Tx> {
+        let conn = self.conn().await?;
+        conn.unsettled.fetch_add(1, Relaxed);
+        conn.script(sql).await?;
+        Ok(Tx(conn))
+    }
+
+    pub async fn query(&self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>> {
+        self.conn().await?.query(sql, params).await
+    }
+
+    pub async fn query_opt(&self, sql: &str, params: &[&dyn Param]) -> Result<Option<Row>> {
+        self.conn().await?.query_opt(sql, params).await
+    }
+
+    pub async fn query_one(&self, sql: &str, params: &[&dyn Param]) -> Result<Row> {
+        self.conn().await?.query_one(sql, params).await
+    }
+
+    pub async fn execute(&self, sql: &str, params: &[&dyn Param]) -> Result<u64> {
+        self.conn().await?.execute(sql, params).await
+    }
+}
+
+pub struct Conn {
+    client: Option<Object>,
+    /// Statements and transactions that were started and have not been seen to end.
+    unsettled: AtomicUsize,
+    url: Arc<DatabaseUrl>,
+}
+
+fn typed<'a>(params: &[&'a dyn Param]) -> Vec<(&'a (dyn ToSql + Sync), tokio_postgres::types::Type)> {
+    params.iter().map(|&p| (p as &(dyn ToSql + Sync), p.pg_type())).collect()
+}
+
+impl Conn {
+    fn client(&self) -> &tokio_postgres::Client {
+        self.client.as_ref().expect("taken only on drop")
+    }
+
+    async fn run<T>(&self, statement: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+        self.unsettled.fetch_add(1, Relaxed);
+        let result = timeout(STATEMENT_TIMEOUT, statement).await.map_err(|_| unavailable("a statement timed out"))?;
+        self.unsettled.fetch_sub(1, Relaxed);
+        Ok(result?)
+    }
+
+    /// Returns once the server is ready again, so outside a transaction the rows are committed.
+    pub async fn query(&self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>> {
+        self.run(async { self.client().query_typed_raw(sql, typed(params)).await?.try_collect().await }).await
+    }
+
+    pub async fn query_opt(&self, sql: &str, params: &[&dyn Param]) -> Result<Option<Row>> {
+        Ok(self.query(sql, params).await?.into_iter().next())
+    }
+
+    pub async fn query_one(&self, sql: &str, params: &[&dyn Param]) -> Result<Row> {
+        self.query_opt(sql, params).await?.ok_or_else(|| Error::internal("a statement returned no row"))
+    }
+
+    /// Returns the number of rows affected.
+    pub async fn execute(&self, sql: &str, params: &[&dyn Param]) -> Result<u64> {
+        self.run(self.client().execute_typed(sql, &typed(params))).await
+    }
+
+    /// Several statements with no parameters.
+    pub async fn script(&self, sql: &str) -> Result<()> {
+        self.run(self.client().batch_execute(sql)).await
+    }
+}
+
+impl Drop for Conn {
+    /// An abandoned statement or transaction must not reach the connection's next user.
+    fn drop(&mut self) {
+        if *self.unsettled.get_mut() == 0 {
+            return;
+        }
+        let (Some(client), tls) = (self.client.take(), self.url.tls.clone()) else { return };
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        runtime.spawn(async move {
+            if !matches!(timeout(CLEANUP_TIMEOUT, client.batch_execute("ROLLBACK")).await, Ok(Ok(()))) {
+                let cancel = Object::take(client).cancel_token();
+                let _ = timeout(CLEANUP_TIMEOUT, cancel.cancel_query(tls)).await;
+            }
+        });
+    }
+}
+
+/// Rolls back unless it is committed. After a statement has failed, drop it.
+pub struct Tx(Conn);
+
+impl Tx {
+    pub async fn commit(self) -> Result<()> {
+        self.0.script("COMMIT").await?;
+        self.0.unsettled.fetch_sub(1, Relaxed);
+        Ok(())
+    }
+}
+
+impl Deref for Tx {
+    type Target = Conn;
+
+    fn deref(&self) -> &Conn {
+        &self.0
+    }
+}
+
+fn unavailable(cause: impl std::fmt::Display) -> Error {
+    Error::unavailable("DATABASE_UNAVAILABLE", cause)
+}
+
+fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |e| e.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(db) = error.as_db_error() else { return unavailable(causes(&error)) };
+        // Details may quote a row, and so may the messages of other classes.
+        let (code, message) = (db.code().code(), db.message());
+        match &code[..2] {
+            // Raised by our own functions: the hint is the field and the message its limit.
+            _ if code == "CX002" => Error::too_large(db.hint().unwrap_or_default(), message),
+            _ if code == "CX001" => Error::refused("USER_BEING_ERASED", "this user is being erased"),
+            _ if *db.code() == SqlState::LOCK_NOT_AVAILABLE => Error::unavailable("DATABASE_BUSY", message),
+            "08" | "25" | "28" | "3D" | "40" | "53" | "57" | "58" => unavailable(format!("{code}: {message}")),
+            "0A" | "21" | "23" | "3F" | "42" | "54" | "55" => Error::internal(format!("SQLSTATE {code}: {message}")),
+            _ => Error::internal(format!("SQLSTATE {code} in {}", db.routine().unwrap_or("PostgreSQL"))),
+        }
+    }
+}
+
+impl From<PoolError> for Error {
+    fn from(error: PoolError) -> Self {
+        match error {
+            PoolError::Backend(error) => error.into(),
+            other => unavailable(other),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Tests of the real binary, through real clients, against real servers that they start on loopback.
+
+#[allow(dead_code, unused_imports)]
+mod support;
+
+mod startup;
