@@ -98,7 +98,7 @@ fn is_issued(prefix: u32, length: usize) -> bool {
         2221..=2720 | 5100..=5599 => length == 16,     // Mastercard
         3400..=3499 | 3700..=3799 => length == 15,     // American Express
         3000..=3059 | 3095 | 3600..=3699 | 3800..=3999 => matches!(length, 14 | 16 | 19), // Diners Club
-        2200..=2204 | 3528..=3589 => (16..=19).contains(&length), // Mir, JCB
+        2200..=2204 | 3500..=3599 => (16..=19).contains(&length), // Mir, JCB
         5000..=5099 | 5600..=5899 | 6000..=6799 => (16..=19).contains(&length), // Maestro, Discover, UnionPay, RuPay
         8100..=8299 | 9792 => length == 16,            // RuPay, Troy
         _ => false,

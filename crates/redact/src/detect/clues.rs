@@ -88,7 +88,7 @@ fn tail(text: &str) -> &str {
 fn push_words(out: &mut String, text: &str) {
     out.push(' ');
     let mut previous = ' ';
-    for letter in text.chars() {
+    for letter in text.split_inclusive(ends_token).flat_map(without_noise) {
         let escape = previous == '\\' && matches!(letter, 'n' | 'r' | 't');
         if (letter.is_uppercase() && previous.is_lowercase()) || is_unspaced(letter) != is_unspaced(previous) {
             out.push(' ');
@@ -108,6 +108,19 @@ fn push_words(out: &mut String, text: &str) {
     }
 }
 
+fn ends_token(letter: char) -> bool {
+    !letter.is_ascii_alphanumeric() && !matches!(letter, '+' | '/')
+}
+
+/// A hash or base64 spells short words such as "cc" by chance, so it counts as one word with no meaning.
+fn without_noise(piece: &str) -> impl Iterator<Item = char> {
+    let token = piece.trim_end_matches(ends_token);
+    let is_noise = token.len() >= 16
+        && token.bytes().any(|byte| byte.is_ascii_digit())
+        && token.bytes().any(|byte| byte.is_ascii_alphabetic());
+    if is_noise { "x" } else { token }.chars().chain(piece[token.len()..].chars())
+}
+
 /// Chinese, Japanese and Korean, where a number or an address follows a word with no space.
 pub fn is_unspaced(letter: char) -> bool {
     letter >= '\u{2e80}'
@@ -122,7 +135,7 @@ fn meaning(previous: &str, word: &str) -> Option<Meaning> {
         }
         ("american", "express") | ("payment", "method") => Names(PaymentCard, 6),
         ("social", "security") | ("tax" | "taxpayer", "id") => Names(UsSsn, 1),
-        ("security", "number" | "no") => Names(UsSsn, 3),
+        ("security", "number") => Names(UsSsn, 3),
         ("my" | "your" | "his" | "her", "number") => Names(Phone, 0),
         (_, "card" | "cards" | "creditcard" | "cardnumber" | "cardno" | "ccnum" | "ccnumber" | "visa")
         | (_, "mastercard" | "amex" | "jcb" | "unionpay" | "diners" | "tarjeta" | "carte" | "carta" | "cartão")

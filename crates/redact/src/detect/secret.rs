@@ -70,7 +70,7 @@ pub fn find(text: &Text<'_>, report: Report<'_>) {
     }
     let (prefixes, bodies) = &*PREFIXES;
     for prefix in prefixes.find_iter(bytes) {
-        let rest = &bytes[prefix.end()..];
+        let (before, rest) = (&text.text[..prefix.start()], &bytes[prefix.end()..]);
         let span = match bodies[prefix.pattern()] {
             Body::Labelled(length) => {
                 let gap = run(rest, |byte| b" \t:=\"'\\".contains(&byte));
@@ -78,6 +78,8 @@ pub fn find(text: &Text<'_>, report: Report<'_>) {
             }
             // A prefix inside a token is chance, as in base64. Skipping those also reads each token only once.
             _ if !starts_token(text.text, prefix.start()) => None,
+            // A signed URL shows its key's id on purpose, and stops working without it.
+            Body::AwsKeyId if ["Credential=", "AWSAccessKeyId="].iter().any(|name| before.ends_with(name)) => None,
             body => body.length(rest).map(|length| prefix.start()..prefix.end() + length),
         };
         if let Some(span) = span {

@@ -1,0 +1,5 @@
+mod detectors;
+mod fuzz;
+mod json;
+mod keyring;
+mod samples;
