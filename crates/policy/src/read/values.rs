@@ -57,7 +57,10 @@ impl<'a> Field<'a> {
 
 /// Keys and keywords ignore letter case and the choice of `_`, `-` or a space.
 fn fold(word: &str) -> String {
-    word.chars().filter(|letter| !matches!(letter, '_' | '-' | ' ')).flat_map(char::to_lowercase).collect()
+    word.chars()
+        .filter(|letter| !matches!(letter, '_' | '-') && !letter.is_whitespace())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// Text from the file, safe to print on a terminal.

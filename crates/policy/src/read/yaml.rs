@@ -88,13 +88,18 @@ pub fn parse(yaml: &str) -> Result<Vec<Node>, Problem> {
 }
 
 fn syntax_error(yaml: &str, line: usize, cause: &str) -> Problem {
-    let text = yaml.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-    let hint = if text.trim_start_matches(' ').starts_with('\t') {
+    // The library blames a tab on the line where the value before it began.
+    let mut from_there = yaml.lines().zip(1..).skip(line.saturating_sub(1));
+    let tabbed = from_there.find(|(text, _)| text.trim_start_matches(' ').starts_with('\t')).map(|(_, line)| line);
+    let tabbed = tabbed.filter(|&tabbed| tabbed == line || cause.contains("tab"));
+    let hint = if tabbed.is_some() {
         "; indent with spaces, not tabs"
+    } else if yaml.contains(":\u{a0}") {
+        "; the file has a no-break space after a colon, where YAML needs a plain one"
     } else if cause.contains("anchor") || cause.contains("alias") {
         "; put a pattern that starts with * in quotes"
     } else {
         ""
     };
-    Problem { line: line.max(1), message: format!("not valid YAML: {cause}{hint}") }
+    Problem { line: tabbed.unwrap_or(line).max(1), message: format!("not valid YAML: {cause}{hint}") }
 }
