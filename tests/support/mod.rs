@@ -1,6 +1,7 @@
 //! Servers for tests. Each test gets a database of its own in one shared cluster.
 
 mod database;
+mod model;
 mod process;
 mod store;
 
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use ctxstore_proto::common::{Event, Part, Value, part, value};
 pub use database::Database;
+pub use model::{Answer, Asked, Model};
 pub use process::{Process, ctxstore};
 pub use store::{ADMIN_KEY, Authorized, Store, api_key};
 use tonic::{Code, Status};

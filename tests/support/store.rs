@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use ctxstore_platform::sized;
+use ctxstore_proto::memory::memory_service_client::MemoryServiceClient;
 use ctxstore_proto::session::session_service_client::SessionServiceClient;
 use ctxstore_redact::Keyring;
 use nix::sys::signal::Signal;
@@ -60,6 +61,10 @@ impl Process {
         InterceptedService::new(channel, Bearer(key.into()))
     }
 
+    pub fn memories(&self, key: &str) -> MemoryServiceClient<Authorized> {
+        sized!(MemoryServiceClient::new(self.channel(key)))
+    }
+
     pub fn sessions(&self, key: &str) -> SessionServiceClient<Authorized> {
         sized!(SessionServiceClient::new(self.channel(key)))
     }
@@ -86,6 +91,7 @@ impl Store {
             ("CTXSTORE_ENCRYPTION_KEYS", Keyring::generate_key()),
             ("CTXSTORE_ARTIFACT_STORE", format!("file://{}/objects", dir.path().display())),
             ("CTXSTORE_SWEEP_INTERVAL", "200ms".into()),
+            ("CTXSTORE_EMBEDDINGS", "off".into()),
         ];
         let overrides = overrides.iter().map(|&(name, value)| (name, value.to_owned()));
         let settings: BTreeMap<_, _> = defaults.into_iter().chain(overrides).map(|(k, v)| (k.to_owned(), v)).collect();
@@ -112,6 +118,10 @@ impl Store {
     pub async fn restart(&mut self) {
         self.process.stop(Signal::SIGKILL).await;
         self.process = self.replica(&self.services).await;
+    }
+
+    pub fn memories(&self) -> MemoryServiceClient<Authorized> {
+        self.process.memories(ADMIN_KEY)
     }
 
     pub fn sessions(&self) -> SessionServiceClient<Authorized> {
