@@ -11,6 +11,8 @@ mod error;
 mod object;
 mod parse;
 mod string;
+#[cfg(test)]
+mod tests;
 mod tree;
 pub mod value;
 
