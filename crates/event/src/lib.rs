@@ -19,6 +19,8 @@ mod fields;
 mod inspect;
 mod schema;
 mod state;
+#[cfg(test)]
+mod tests;
 mod time;
 mod translate;
 mod typed;
