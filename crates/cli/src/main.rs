@@ -1,6 +1,7 @@
 //! The `ctxstore` command.
 
 mod dev;
+mod key;
 mod serve;
 
 use std::process::ExitCode;
@@ -26,6 +27,9 @@ enum Command {
     Serve(serve::Args),
     /// Create or upgrade the services' database schemas
     Migrate(serve::MigrateArgs),
+    /// Make an API key or an encryption key
+    #[command(subcommand)]
+    Key(key::Command),
 }
 
 #[tokio::main]
@@ -34,6 +38,7 @@ async fn main() -> ExitCode {
         Command::Dev(args) => dev::run(args).await,
         Command::Serve(args) => serve::run(args).await,
         Command::Migrate(args) => serve::migrate(args).await,
+        Command::Key(command) => key::run(command),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -112,6 +112,10 @@ impl Call {
         self.record().traceparent.clone()
     }
 
+    pub(crate) fn platform(&self) -> &Platform {
+        &self.0.platform
+    }
+
     pub(crate) fn record(&self) -> MappedMutexGuard<'_, Record> {
         MutexGuard::map(self.0.record.lock(), |record| record.as_mut().expect("taken only on drop"))
     }

@@ -44,6 +44,7 @@ pub struct Platform {
     pub stopping: CancellationToken,
     policies: Policies,
     auth: Authenticator,
+    peer_keys: Arc<auth::PeerKeys>,
     recorder: Recorder,
     sweep_interval: Duration,
 }
@@ -65,6 +66,7 @@ impl Platform {
             sweep_interval: settings.duration("CTXSTORE_SWEEP_INTERVAL", Duration::from_secs(30)),
             stopping: CancellationToken::new(),
             recorder: Recorder::default(),
+            peer_keys: Arc::new(auth::PeerKeys::new(keyring.as_ref()?)),
             keyring: keyring?,
             policies: policies.ok()?,
             auth: auth?,

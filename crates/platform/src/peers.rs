@@ -3,20 +3,17 @@
 use std::{
     sync::{Arc, OnceLock},
     task::{Context, Poll},
-    time::Duration,
+    time::SystemTime,
 };
 
+use ctxstore_client::connect::{Address, Connection, Credentials};
 use futures::future::BoxFuture;
-use tonic::{
-    Status,
-    body::Body,
-    transport::{Channel, Endpoint},
-};
+use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
 use crate::{
     Access, Call, Error, Home, Result, Scope, Settings,
-    auth::{Caller, Right},
+    auth::{Caller, PeerKeys, Right},
     server::Front,
 };
 
@@ -28,7 +25,7 @@ pub struct Peers {
 #[derive(Clone)]
 enum Route {
     Local(Arc<OnceLock<Front>>),
-    Remote(Channel),
+    Remote(Connection),
 }
 
 /// What a generated client takes in place of a channel: `sized!(ArtifactServiceClient::new(peer))`.
@@ -36,20 +33,22 @@ enum Route {
 pub struct Peer {
     route: Route,
     caller: Arc<Caller>,
+    keys: Arc<PeerKeys>,
     traceparent: String,
 }
 
 impl Peers {
     pub(crate) fn read(settings: &mut Settings, served: &[Home]) -> Self {
         let local = Arc::new(OnceLock::new());
+        let credentials =
+            Credentials { token: None, token_file: None, ..Credentials::from_lookup(|name| settings.text(name)) };
         let routes = Home::ALL.map(|home| {
             if served.contains(&home) {
                 return Some(Route::Local(local.clone()));
             }
             let name = home.setting("URI");
-            let uri = settings.text(&name)?.replace("ctxstore://", "http://");
-            let endpoint = Endpoint::from_shared(uri).map_err(|e| settings.problem(&name, e)).ok()?;
-            Some(Route::Remote(endpoint.connect_timeout(Duration::from_secs(5)).connect_lazy()))
+            let address: Address = settings.optional(&name)?;
+            Connection::new(&address, &credentials).map(Route::Remote).map_err(|e| settings.problem(&name, e)).ok()
         });
         Self { routes, local }
     }
@@ -66,10 +65,6 @@ impl Peers {
     /// A way to `home` that can do there what `scope` allows, and nothing else. For a caller's request, first
     /// authorize the scope in that service, with `Call::user_in`.
     pub fn to<A: Access>(&self, home: Home, scope: &Scope<A>, call: &Call) -> Result<Peer> {
-        let route = self.routes[home as usize].clone().ok_or_else(|| {
-            let message = format!("this needs the {} service; set {}", home.name(), home.setting("URI"));
-            Error::refused("SERVICE_NOT_CONFIGURED", message)
-        })?;
         let caller = Caller {
             name: format!("service:{}", call.record().home.name()),
             tenant: scope.tenant().into(),
@@ -77,7 +72,21 @@ impl Peers {
             user: Some(scope.user().into()),
             rights: Home::ALL.map(|other| if other == home { A::RIGHT } else { Right::None }),
         };
-        Ok(Peer { route, caller: Arc::new(caller), traceparent: call.traceparent() })
+        self.acting_as(home, caller, call)
+    }
+
+    /// A way to `home` with the authority of `caller`, which must be no wider than that of `call`'s own caller.
+    pub(crate) fn acting_as(&self, home: Home, caller: Caller, call: &Call) -> Result<Peer> {
+        let route = self.routes[home as usize].clone().ok_or_else(|| {
+            let message = format!("this needs the {} service; set {}", home.name(), home.setting("URI"));
+            Error::refused("SERVICE_NOT_CONFIGURED", message)
+        })?;
+        Ok(Peer {
+            route,
+            caller: Arc::new(caller),
+            keys: call.platform().peer_keys.clone(),
+            traceparent: call.traceparent(),
+        })
     }
 }
 
@@ -91,7 +100,7 @@ impl tower::Service<http::Request<Body>> for Peer {
     }
 
     fn call(&mut self, mut request: http::Request<Body>) -> Self::Future {
-        let Self { route, caller, traceparent } = self.clone();
+        let Self { route, caller, keys, traceparent } = self.clone();
         if let Ok(value) = traceparent.parse() {
             request.headers_mut().insert("traceparent", value);
         }
@@ -102,7 +111,13 @@ impl tower::Service<http::Request<Body>> for Peer {
                     let front = front.get().ok_or_else(|| Status::unavailable("the server is starting"))?;
                     Ok(front.clone().handle(request).await)
                 }
-                Route::Remote(channel) => channel.oneshot(request).await.map_err(|e| Status::from_error(e.into())),
+                Route::Remote(connection) => {
+                    let token = keys.sign(&caller, request.uri().path(), SystemTime::now());
+                    let mut value = http::HeaderValue::try_from(format!("Bearer {token}")).expect("base64");
+                    value.set_sensitive(true);
+                    request.headers_mut().insert(http::header::AUTHORIZATION, value);
+                    connection.oneshot(request).await
+                }
             }
         })
     }

@@ -25,3 +25,9 @@ pub use item::{ArtifactItem, EventItem, EventKind, Item, MemoryItem, MemoryKind}
 pub use place::{Decision, Rule, Violation};
 pub use policies::Policies;
 pub use problem::{Problem, render_problems};
+
+/// The reader of the policy file, for other files that should forgive and report the same things.
+pub mod yaml {
+    pub use crate::read::values::{Field, Fields, Reader};
+    pub use crate::read::yaml::{Node, Value, parse};
+}

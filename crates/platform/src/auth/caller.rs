@@ -17,14 +17,50 @@ pub enum Right {
     Admin,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+impl Right {
+    pub const ALL: [Self; 4] = [Self::None, Self::Read, Self::Write, Self::Admin];
+
+    pub fn name(self) -> &'static str {
+        ["none", "read", "write", "admin"][self as usize]
+    }
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|right| right.name().eq_ignore_ascii_case(name.trim()))
+    }
+
+    /// `write` for all services, or `session=write,memory=read`.
+    pub fn parse_each(text: &str) -> Result<[Self; 3], &'static str> {
+        const EXPECTED: &str = "expected none, read, write or admin, or a list such as session=write,memory=read";
+        if let Some(right) = Self::named(text) {
+            return Ok([right; 3]);
+        }
+        let mut rights = [Self::None; 3];
+        for pair in text.split(',') {
+            let (home, right) = pair.split_once('=').ok_or(EXPECTED)?;
+            rights[home.trim().parse::<Home>()? as usize] = Self::named(right).ok_or(EXPECTED)?;
+        }
+        Ok(rights)
+    }
+}
+
+/// A tenant's name is safe as it is in a path, a label and a log line.
+pub(super) fn tenant_name(name: &str) -> Result<String, &'static str> {
+    let valid = name.len() <= 64
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    valid
+        .then(|| name.into())
+        .ok_or("must be 1 to 64 letters, digits, `.`, `_` or `-`, and start with a letter or digit")
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Caller {
     /// Names the credential in the audit trail.
     pub name: String,
     pub tenant: String,
     /// `None` means every app of the tenant.
     pub apps: Option<Vec<String>>,
-    /// `None` means any user.
+    /// `None` means any user. Empty, which only another service can be, means what the app shares and no user.
     pub user: Option<String>,
     /// Indexed by `Home`.
     pub rights: [Right; 3],
@@ -139,7 +175,7 @@ impl Caller {
 
     pub(crate) fn app_wide<A: Access>(&self, home: Home, app: &str) -> Result<Scope<A>> {
         self.require::<A>(home, app)?;
-        if self.user.is_some() && A::RIGHT > Right::Read {
+        if self.user.as_deref().is_some_and(|user| !user.is_empty()) && A::RIGHT > Right::Read {
             return Err(Error::Denied("a credential for one user cannot change what the whole app shares"));
         }
         Ok(Scope::new(&self.tenant, app, ""))

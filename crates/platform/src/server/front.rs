@@ -75,7 +75,7 @@ impl Front {
     }
 
     async fn admit(self, call: &Call, mut parts: http::request::Parts, body: Body) -> Result<http::Response<Body>> {
-        let caller = self.platform.auth.authenticate(&parts).await?;
+        let caller = self.platform.auth.authenticate(&parts, &self.platform.peer_keys).await?;
         call.record().caller = Some(caller);
         parts.extensions.insert(call.clone());
         Ok(route(self.routes, http::Request::from_parts(parts, body)).await)

@@ -3,8 +3,8 @@
 mod app;
 mod category;
 mod redaction;
-mod values;
-mod yaml;
+pub(crate) mod values;
+pub(crate) mod yaml;
 
 use std::collections::HashMap;
 

@@ -1,0 +1,3 @@
+//! The Rust client of ctxstore.
+
+pub mod connect;
