@@ -3,4 +3,5 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod session;
 mod startup;

@@ -53,6 +53,16 @@ impl<'a> Doc<'a> {
         Ok(doc)
     }
 
+    /// Like `from_stored`, for text that has been outside the store and so must be checked again.
+    pub fn from_export(dialect: Dialect, text: &'a str) -> Result<Self, Error> {
+        if dialect != Dialect::Typed {
+            return Self::from_adk(dialect, text);
+        }
+        let doc = Self::from_stored(dialect, text)?;
+        check::event(&doc.json, dialect)?;
+        doc.check_state().map(|()| doc)
+    }
+
     /// Parses what `to_stored` wrote.
     pub fn from_stored(dialect: Dialect, stored: &'a str) -> Result<Self, Error> {
         match Json::parse_within(stored, &mut { STORED }) {

@@ -30,6 +30,16 @@ pub struct ToolUse<'d> {
     pub name: Cow<'d, str>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartKind {
+    Thought,
+    ToolCall,
+    ToolResult,
+    /// Inline bytes or a file reference.
+    Media,
+    Other,
+}
+
 /// The pieces of a summary, from either of ADK's shapes.
 pub(crate) struct SummaryJson<'d, 'a> {
     pub text: Str<'a>,
@@ -104,6 +114,16 @@ impl<'a> Doc<'a> {
             }),
         };
         (handles != pb::ProviderHandles::default()).then_some(handles)
+    }
+
+    pub fn part_kinds(&self) -> impl Iterator<Item = PartKind> {
+        self.parts().iter().map(|part| match part {
+            _ if part.present("function_call").is_some() => PartKind::ToolCall,
+            _ if part.present("function_response").is_some() => PartKind::ToolResult,
+            _ if part.present("inline_data").or(part.present("file_data")).is_some() => PartKind::Media,
+            _ if part.flag("thought") => PartKind::Thought,
+            _ => PartKind::Other,
+        })
     }
 
     pub fn tool_calls(&self) -> Vec<ToolUse<'_>> {

@@ -29,5 +29,6 @@ mod visit;
 pub use dialect::Dialect;
 pub use doc::{Doc, read};
 pub use error::Error;
-pub use inspect::{Summary, ToolUse};
+pub use inspect::{PartKind, Summary, ToolUse};
+pub use time::timestamp;
 pub use visit::Place;

@@ -9,9 +9,11 @@ CREATE TABLE ctx_session.sessions (
   title bytea NOT NULL,
   labels jsonb NOT NULL,
   last_seq bigint NOT NULL DEFAULT 0,
+  -- For the tenant's quota.
+  event_bytes bigint NOT NULL DEFAULT 0,
   -- Counts callers' appends.
   revision bigint NOT NULL DEFAULT 0,
-  -- Counts appends that replaced an event.
+  -- Counts the events that were replaced.
   replacements bigint NOT NULL DEFAULT 0,
   create_time timestamptz NOT NULL DEFAULT now(),
   -- Seconds, exactly as the last event gave them.
@@ -190,7 +192,7 @@ $$;
 -- left out of the result, for the caller to look into alone.
 CREATE FUNCTION ctx_session.append(
   a_tenant text[], a_app text[], a_user text[], a_id text[], a_life bigint[], a_revision bigint[],
-  a_count int[], a_time float8[], a_first_event bytea[],
+  a_count int[], a_bytes bigint[], a_time float8[], a_first_event bytea[],
   e_append int[], e_offset int[], e_id bytea[], e_time float8[], e_dialect smallint[], e_body bytea[],
   s_append int[], s_key text[], s_value bytea[],
   OUT appends int[], OUT lives bigint[], OUT last_seqs bigint[], OUT revisions bigint[]
@@ -203,7 +205,8 @@ BEGIN
   WITH bumped AS (
     UPDATE ctx_session.sessions s
     SET last_seq = s.last_seq + a_count[n], revision = s.revision + 1, update_time = a_time[n], append_time = now(),
-        listed_time = NULL, expire_time = coalesce(now() + s.idle_ttl, s.expire_time)
+        event_bytes = s.event_bytes + a_bytes[n], listed_time = NULL,
+        expire_time = coalesce(now() + s.idle_ttl, s.expire_time)
     FROM generate_series(1, cardinality(a_id)) n, LATERAL (
       SELECT l.life FROM ctx_session.sessions l
       WHERE (l.tenant, l.app, l.user_id, l.id) = (a_tenant[n], a_app[n], a_user[n], a_id[n])

@@ -1,25 +1,80 @@
+//! The session service: each conversation's events in order, and the state that they change.
+//!
+//! An append goes `grpc` -> `screen` (policy, redaction, encryption) -> `batch` (a shared commit). One that a shared
+//! commit cannot take is settled by `append::alone`.
+
+mod append;
+mod batch;
+mod grpc;
+mod holdings;
+mod lifecycle;
+mod list;
+mod position;
+mod read;
+mod release;
+mod row;
+mod screen;
+mod state;
+mod transfer;
+
 use std::sync::Arc;
 
-use ctxstore_platform::{Db, Holdings, Platform, Settings, db::Schema};
+use ctxstore_platform::{Db, Holdings, Platform, Settings, db::Schema, jobs::Queue, sized};
+use ctxstore_proto::session::session_service_server::SessionServiceServer;
+use tokio::sync::Semaphore;
 use tonic::service::RoutesBuilder;
 
 pub const SCHEMA: Schema = Schema(&[include_str!("../migrations/1.sql")]);
 
-pub struct Config {}
+pub struct Config {
+    /// How many shared commits may be in flight.
+    lanes: usize,
+}
 
 impl Config {
     /// `None` means that `settings` has noted a problem.
     pub fn read(_settings: &mut Settings) -> Option<Self> {
-        Some(Self {})
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Some(Self { lanes: (cores / 2).clamp(2, 4) })
+    }
+}
+
+#[derive(Clone)]
+struct Sessions(Arc<Shared>);
+
+struct Shared {
+    platform: Arc<Platform>,
+    db: Db,
+    batches: batch::Batches,
+    /// Writes that may wait for a lock take one, so that they never hold the whole pool.
+    lock_waiters: Semaphore,
+    releases: Queue,
+}
+
+impl std::ops::Deref for Sessions {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
     }
 }
 
 /// Adds the service to `routes` and starts its background work.
 pub async fn start(
-    _platform: &Arc<Platform>,
-    _db: Db,
-    _config: Config,
-    _routes: &mut RoutesBuilder,
+    platform: &Arc<Platform>,
+    db: Db,
+    config: Config,
+    routes: &mut RoutesBuilder,
 ) -> anyhow::Result<Option<Arc<dyn Holdings>>> {
-    Ok(None)
+    let sessions = Sessions(Arc::new(Shared {
+        platform: platform.clone(),
+        batches: batch::Batches::new(config.lanes),
+        lock_waiters: Semaphore::new(db.size() / 2),
+        releases: Queue::new(&db, "session.release"),
+        db,
+    }));
+    sessions.start_releases();
+    sessions.start_sweeps();
+    routes.add_service(sized!(SessionServiceServer::new(sessions.clone())));
+    Ok(Some(Arc::new(sessions)))
 }

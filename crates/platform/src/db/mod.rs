@@ -49,6 +49,10 @@ impl Db {
         self.home
     }
 
+    pub fn size(&self) -> usize {
+        self.pool.status().max_size
+    }
+
     /// Never ask for a second connection while holding one: a full pool would deadlock.
     pub async fn conn(&self) -> Result<Conn> {
         let client = self.pool.get().await?;
