@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use crate::features::{Features, NONE};
 use crate::lexicon::Lexicon;
-use crate::rank::{self, Hit, Query};
+use crate::rank::request::MAX_QUERY_BYTES;
+use crate::rank::{self, Hit, Query, authors};
 use crate::vectors::{Table, Vectors};
+use crate::words;
 
 /// One memory, as the ranking sees it. The index does not keep the text.
 #[derive(Clone, Copy)]
@@ -32,21 +35,6 @@ impl<'a> Document<'a> {
     }
 }
 
-/// No slot, or no session.
-pub(crate) const NONE: u32 = u32::MAX;
-
-/// What a search reads of every document, kept small and apart from the rest.
-#[derive(Clone, Copy)]
-pub(crate) struct Features {
-    pub previous: u32,
-    pub next: u32,
-    /// Set for turns only.
-    pub session: u32,
-    pub author: u32,
-    /// Words other than stop words.
-    pub length: f32,
-}
-
 /// What it takes to remove a document.
 struct Entry {
     position: i64,
@@ -62,6 +50,7 @@ pub struct Index<P = ()> {
     /// The slot of each turn, by session, position and key.
     order: BTreeMap<(u32, i64, i64), u32>,
     without_vectors: usize,
+    pub(crate) total_length: u64,
     pub(crate) payloads: Vec<Option<(i64, P)>>,
     pub(crate) features: Vec<Features>,
     pub(crate) sessions: Names,
@@ -84,6 +73,7 @@ impl<P> Index<P> {
             entries: Vec::new(),
             order: BTreeMap::new(),
             without_vectors: 0,
+            total_length: 0,
             payloads: Vec::new(),
             features: Vec::new(),
             sessions: Names::default(),
@@ -97,16 +87,14 @@ impl<P> Index<P> {
     pub fn upsert(&mut self, document: &Document<'_>, payload: P) -> Option<P> {
         let replaced = self.remove(document.key);
         let slot = self.free.pop().unwrap_or(self.entries.len() as u32);
-        let (words, length) = self.lexicon.add(slot, document.text);
-        let features = Features {
-            previous: NONE,
-            next: NONE,
-            session: document.session.filter(|_| document.turn).map_or(NONE, |name| self.sessions.acquire(name)),
-            author: self.authors.acquire(document.author),
-            length: length as f32,
-        };
+        let folded = words::fold(document.text);
+        let added = self.lexicon.add(slot, &folded);
+        let session = document.session.filter(|_| document.turn).map_or(NONE, |name| self.sessions.acquire(name));
+        let author = self.authors.acquire(authors::short_name(document.author));
+        let features = Features::new(document, &folded, &added, session, author);
+        self.total_length += u64::from(features.length);
         put(&mut self.features, slot, features);
-        put(&mut self.entries, slot, Some(Entry { position: document.position, words, rows: None }));
+        put(&mut self.entries, slot, Some(Entry { position: document.position, words: added.words, rows: None }));
         put(&mut self.payloads, slot, Some((document.key, payload)));
         self.slots.insert(document.key, slot);
         self.without_vectors += 1;
@@ -148,6 +136,7 @@ impl<P> Index<P> {
             Some(rows) => self.table.remove(&rows),
             None => self.without_vectors -= 1,
         }
+        self.total_length -= u64::from(features.length);
         self.authors.release(features.author);
         if features.session != NONE {
             self.order.remove(&(features.session, entry.position, key));
@@ -209,7 +198,7 @@ impl<P> Index<P> {
 
     /// The text to give [`crate::Embedder::embed_query`] for a search of this index.
     pub fn query_text(&self, query: &str) -> String {
-        query.to_owned()
+        authors::in_first_person(&words::both_ends(query, MAX_QUERY_BYTES), &self.authors)
     }
 
     /// The best documents among those that `filter` accepts by key and payload. See [`crate::search`].
@@ -258,6 +247,10 @@ impl Names {
             self.ids.remove(&std::mem::take(name));
             self.free.push(id);
         }
+    }
+
+    pub fn id(&self, name: &str) -> Option<u32> {
+        self.ids.get(name).copied()
     }
 
     /// Every number in use is below this.

@@ -14,7 +14,9 @@
 //! let hits = index.search(&Query { vector: Some(&vector), ..Query::new("any pets?", 10) }, |_key, _payload| true);
 //! ```
 
+mod dates;
 mod embed;
+mod features;
 mod index;
 mod lexicon;
 mod rank;

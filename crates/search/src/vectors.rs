@@ -42,6 +42,7 @@ pub struct QueryVector {
     values: Vec<i8>,
     gain: f32,
     offset: f32,
+    pub(crate) trusted: bool,
 }
 
 impl QueryVector {
@@ -52,7 +53,12 @@ impl QueryVector {
 
     pub(crate) fn scaled(row: &[f32], scale: Scale) -> Self {
         let values: Vec<i8> = quantize(row).collect();
-        Self { gain: inverse_norm(&values) * scale.gain, offset: scale.offset, values }
+        Self { gain: inverse_norm(&values) * scale.gain, offset: scale.offset, values, trusted: true }
+    }
+
+    /// For a query that the model reads poorly. It then only breaks ties, and words decide what is a hit.
+    pub(crate) fn distrusted(self) -> Self {
+        Self { gain: self.gain * 0.2, offset: self.offset * 0.2, trusted: false, ..self }
     }
 }
 

@@ -42,6 +42,13 @@ impl Local {
     }
 }
 
+/// The model knows only Latin script. To it, any two texts in another script are alike, as are any two without letters.
+pub(super) fn can_read(text: &str) -> bool {
+    let latin = text.chars().filter(char::is_ascii_alphabetic).count();
+    let other: usize = text.chars().filter(|c| c.is_alphabetic() && *c > '\u{2ff}').map(char::len_utf8).sum();
+    latin > other
+}
+
 type Job = (String, oneshot::Sender<Result<Vec<f32>, EmbedError>>);
 
 /// A queue and its threads, which end when it is dropped.

@@ -82,11 +82,14 @@ impl Embedder {
     /// Embeds what [`crate::Index::query_text`] gave. It never queues behind documents.
     pub async fn embed_query(&self, text: &str) -> Result<QueryVector, EmbedError> {
         let text = passages::of_query(text);
-        let row = match &*self.backend {
-            Backend::Local(local) => local.query(text).await?,
-            Backend::Remote(remote) => remote.query(text).await?,
-        };
-        Ok(QueryVector::scaled(&row, self.scale))
+        match &*self.backend {
+            Backend::Local(local) => {
+                let readable = local::can_read(&text);
+                let vector = QueryVector::scaled(&local.query(text).await?, self.scale);
+                Ok(if readable { vector } else { vector.distrusted() })
+            }
+            Backend::Remote(remote) => Ok(QueryVector::scaled(&remote.query(text).await?, self.scale)),
+        }
     }
 
     /// Embeds any number of documents of any length, and answers in their order. One call uses every core, concurrent

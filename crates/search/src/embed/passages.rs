@@ -1,6 +1,7 @@
 //! Decides what text the model reads.
 
 use super::Text;
+use crate::words;
 
 /// Part of the model id. Raise it with any change to [`of_document`], so that stored vectors are made again.
 pub(super) const VERSION: u32 = 1;
@@ -37,17 +38,10 @@ fn passage_end(text: &str) -> usize {
     sentence.or_else(|| after(" ")).unwrap_or(longest)
 }
 
-/// A long query is usually pasted material with the question before or after it, so both ends are kept.
 pub(super) fn of_query(text: &str) -> String {
-    let text = text.trim();
-    if text.is_empty() {
+    match text.trim() {
         // Endpoints refuse an empty input.
-        return ".".to_owned();
+        "" => ".".to_owned(),
+        text => words::both_ends(text, QUERY_BYTES).into_owned(),
     }
-    if text.len() <= QUERY_BYTES {
-        return text.to_owned();
-    }
-    let (head, tail) =
-        (text.floor_char_boundary(QUERY_BYTES / 2), text.ceil_char_boundary(text.len() - QUERY_BYTES / 2));
-    format!("{} {}", &text[..head], &text[tail..])
 }

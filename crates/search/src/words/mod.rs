@@ -5,6 +5,8 @@
 
 pub(crate) mod forms;
 
+use std::borrow::Cow;
+
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
@@ -111,6 +113,27 @@ pub(crate) fn is_piece(word: &str) -> bool {
     word.starts_with(|c| class(c) == Class::Unspaced)
 }
 
+/// Whether this means something alone, which two letters of Thai or kana do not.
+pub(crate) fn is_whole(word: &str) -> bool {
+    !is_piece(word) || word.chars().all(|c| is_han(c) || is_hangul(c))
+}
+
+/// At most about `bytes` of a text. A long query is usually pasted material with the question before or after it.
+pub(crate) fn both_ends(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let (head, tail) = (text.floor_char_boundary(bytes / 2), text.ceil_char_boundary(text.len() - bytes / 2));
+    format!("{} {}", &text[..head], &text[tail..]).into()
+}
+
+/// The words of a text that [`fold`] gave.
+pub(crate) fn list(folded: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    split(folded, |word| words.push(word));
+    words
+}
+
 /// Calls `each` with every word of a text that [`fold`] gave.
 pub(crate) fn split<'a>(folded: &'a str, mut each: impl FnMut(&'a str)) {
     let mut rest = folded;
@@ -138,7 +161,8 @@ fn pieces<'a>(run: &'a str, each: &mut impl FnMut(&'a str)) {
     let mut previous = None;
     for (at, c) in run.char_indices() {
         let end = at + c.len_utf8();
-        if is_han(c) || (at == 0 && (is_hangul(c) || end == run.len())) {
+        let rest = &run[end..];
+        if is_han(c) || (at == 0 && (rest.is_empty() || forms::is_korean_particle(rest))) {
             each(&run[at..end]);
         }
         if let Some(start) = previous.replace(at) {
