@@ -5,8 +5,52 @@ CREATE TABLE {schema}.erasing (
   tenant text COLLATE "C",
   app text COLLATE "C",
   user_id text COLLATE "C",
+  receipt uuid NOT NULL DEFAULT gen_random_uuid(),
+  -- The last phase that was completed, numbered as in the contract.
+  phase int NOT NULL DEFAULT 0,
+  -- Provider handles, encrypted. They are saved here before the rows that name them are removed.
+  handles bytea,
+  counts text NOT NULL DEFAULT '{}',
+  begin_time timestamptz NOT NULL DEFAULT now(),
   PRIMARY KEY (tenant, app, user_id)
 );
+
+-- Erasures that have ended. Nothing here says whose they were.
+CREATE TABLE {schema}.erased (
+  tenant text COLLATE "C",
+  app text COLLATE "C",
+  receipt uuid,
+  counts text NOT NULL,
+  end_time timestamptz NOT NULL,
+  PRIMARY KEY (tenant, app, receipt)
+);
+CREATE INDEX ON {schema}.erased (end_time);
+
+-- The audit trail. A row holds records of one user that ended in one second, so a busy user costs few rows.
+CREATE TABLE {schema}.audit (
+  id bigint GENERATED ALWAYS AS IDENTITY,
+  -- Since 1970.
+  second bigint NOT NULL,
+  tenant text COLLATE "C" NOT NULL,
+  app text COLLATE "C" NOT NULL,
+  user_id text COLLATE "C" NOT NULL,
+  -- Hashes of the records' sessions and invocations, and of any other user whose credential they name.
+  links bigint[] NOT NULL,
+  -- ctxstore.admin.v1.AuditRecord messages, each after its length.
+  records bytea NOT NULL
+);
+CREATE INDEX ON {schema}.audit (second);
+CREATE INDEX ON {schema}.audit (tenant, app, second);
+CREATE INDEX ON {schema}.audit (tenant, app, user_id, second);
+CREATE INDEX ON {schema}.audit USING gin (links);
+-- The default compression is too slow for the rate at which records arrive.
+DO $$
+BEGIN
+  ALTER TABLE {schema}.audit ALTER records SET COMPRESSION lz4, ALTER links SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+  ALTER TABLE {schema}.audit ALTER records SET STORAGE EXTERNAL, ALTER links SET STORAGE EXTERNAL;
+END
+$$;
 
 -- The advisory lock of one user's data: writers share it, and an erasure takes it alone to wait for them.
 CREATE FUNCTION {schema}.user_lock(tenant text, app text, user_id text) RETURNS bigint

@@ -19,8 +19,10 @@ use crate::{
     auth::Caller,
     check,
     error::reason_of,
-    record::{Record, Step},
+    record::{Record, Step, Trace},
 };
+
+const MAX_CHILDREN: usize = 5000;
 
 /// The record is submitted when the last clone is dropped, so cancelled calls are recorded too.
 #[derive(Clone)]
@@ -28,6 +30,7 @@ pub struct Call(Arc<Inner>);
 
 struct Inner {
     platform: Arc<Platform>,
+    trace: Trace,
     started: Instant,
     deadline: Option<Instant>,
     record: Mutex<Option<Record>>,
@@ -43,8 +46,10 @@ impl Drop for Inner {
 }
 
 impl Call {
-    pub(crate) fn new(platform: Arc<Platform>, record: Record, deadline: Option<Instant>) -> Self {
-        Self(Arc::new(Inner { platform, started: Instant::now(), deadline, record: Mutex::new(Some(record)) }))
+    pub(crate) fn new(platform: Arc<Platform>, mut record: Record, deadline: Option<Instant>) -> Self {
+        let trace = Trace::start(&record.traceparent, record.is_job());
+        record.trace = trace;
+        Self(Arc::new(Inner { platform, trace, started: Instant::now(), deadline, record: Mutex::new(Some(record)) }))
     }
 
     /// The first line of every handler. `operation` names the boundary, and the span.
@@ -78,7 +83,7 @@ impl Call {
     }
 
     /// Notes what the call aims at before the verdict, so that a refusal's record has it.
-    fn aim(&self, app: &str, user: &str) -> Result<(Home, Arc<Caller>)> {
+    pub(crate) fn aim(&self, app: &str, user: &str) -> Result<(Home, Arc<Caller>)> {
         let mut record = self.record();
         if record.user.is_empty() {
             record.app = check::name("app", app, check::MAX_ID_BYTES)?.into();
@@ -100,7 +105,24 @@ impl Call {
 
     /// Records a further boundary that this call crossed.
     pub fn child(&self, step: Step) {
-        self.record().children.push(step);
+        let mut record = self.record();
+        if record.children.len() < MAX_CHILDREN {
+            record.children.push(step);
+        } else {
+            record.main.count_omitted("children_omitted");
+        }
+    }
+
+    /// Keeps the user out of this call's record, as an erasure must. Returns the caller's name, unless that too could
+    /// name the user.
+    pub fn anonymize(&self) -> String {
+        let mut record = self.record();
+        record.anonymous = true;
+        record.caller_name().to_owned()
+    }
+
+    pub fn trace(&self) -> Trace {
+        self.0.trace
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -109,7 +131,7 @@ impl Call {
 
     /// The W3C trace context to hand to whatever this call causes.
     pub(crate) fn traceparent(&self) -> String {
-        self.record().traceparent.clone()
+        self.0.trace.header(self.0.platform.recorder.samples(&self.0.trace))
     }
 
     pub(crate) fn platform(&self) -> &Platform {
@@ -137,7 +159,7 @@ impl Call {
                     Ok(Some(item)) => yield Ok(item),
                     Ok(None) => break,
                     Err(error) => {
-                        let status = Status::from(error);
+                        let status = self.0.trace.enter(|| Status::from(error));
                         self.end(Some(&status));
                         yield Err(status);
                         break;
@@ -148,6 +170,7 @@ impl Call {
     }
 
     pub(crate) async fn until_deadline<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let work = self.0.trace.scope(work);
         match self.0.deadline {
             Some(deadline) => tokio::time::timeout_at(deadline, work).await.map_err(|_| Error::DeadlineExceeded),
             None => Ok(work.await),

@@ -3,11 +3,12 @@
 use ctxstore_policy::{AppPolicy, Category, Item};
 use ctxstore_redact::{KeyId, Keyring, is_sealed};
 
-use crate::{Db, Error, Platform, Result, Scope, Sweep, record::Step};
+use crate::{Db, Error, Holdings, Platform, Result, Scope, Sweep, record::Step};
 
 impl Step {
     /// Decides a write's category, notes the decision, and refuses the write if an enforced rule forbids it.
     pub fn place<'p>(&mut self, policy: &'p AppPolicy, item: &Item<'_>) -> Result<Option<&'p Category>> {
+        self.placed(item);
         let decision = policy.place(item);
         if let Some(category) = decision.category {
             self.category(&category.name);
@@ -84,6 +85,18 @@ impl Platform {
                 return Ok(moved);
             }
         }
+    }
+
+    /// Moves all of a service's encrypted values to the current key, so that the older keys are no longer demanded.
+    pub async fn retire_old_keys(&self, db: &Db, holdings: &dyn Holdings) -> Result<i64> {
+        let (sweep, schema) = (Sweep(()), db.home().schema());
+        let handles =
+            self.reseal(&sweep, db, &format!("{schema}.erasing"), "handles", "SELECT t.tenant, t.app").await?;
+        let moved = handles + holdings.reseal(&sweep).await?;
+        // A key that is not in this keyring came into use meanwhile, and stays.
+        let old: Vec<_> = self.keyring.ids().iter().skip(1).map(|id| id.prefix().to_vec()).collect();
+        db.execute(&format!("DELETE FROM {schema}.keys_in_use WHERE prefix = ANY($1)"), &[&old]).await?;
+        Ok(moved)
     }
 }
 

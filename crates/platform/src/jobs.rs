@@ -141,11 +141,11 @@ impl Queue {
             }
         };
         let outcome = tokio::select! {
-            outcome = tokio::time::timeout(TIME_LIMIT, work) => outcome.unwrap_or(Err(Error::DeadlineExceeded)),
+            outcome = tokio::time::timeout(TIME_LIMIT, job.call.trace().scope(work)) => outcome.unwrap_or(Err(Error::DeadlineExceeded)),
             () = renew => unreachable!("it loops for ever"),
         };
         job.call.step().number("attempt", job.attempt);
-        job.call.end(outcome.clone().err().map(Status::from).as_ref());
+        job.call.end(job.call.trace().enter(|| outcome.clone().err().map(Status::from)).as_ref());
 
         let conn = self.db.conn().await?;
         match outcome {

@@ -12,6 +12,7 @@ mod error;
 mod guard;
 pub mod home;
 pub mod jobs;
+mod oversight;
 pub mod page;
 pub mod peers;
 pub mod record;
@@ -27,6 +28,7 @@ use ctxstore_redact::Keyring;
 pub use db::Db;
 pub use error::{Error, Result};
 pub use home::{Holdings, Home};
+pub use oversight::Oversight;
 pub use settings::Settings;
 use tokio_util::sync::CancellationToken;
 
@@ -38,6 +40,7 @@ pub type Reply<T> = Result<tonic::Response<T>, tonic::Status>;
 pub struct Platform {
     pub keyring: Keyring,
     pub peers: Peers,
+    pub recorder: Recorder,
     /// `None` if no chat endpoint is set.
     pub chat: Option<Chat>,
     /// Cancelled when the process starts to drain. Streams with no end of their own should stop on it.
@@ -45,7 +48,6 @@ pub struct Platform {
     policies: Policies,
     auth: Authenticator,
     peer_keys: Arc<auth::PeerKeys>,
-    recorder: Recorder,
     sweep_interval: Duration,
 }
 

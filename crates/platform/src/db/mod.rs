@@ -12,9 +12,9 @@ use std::{
     ops::Deref,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 pub use connect::DatabaseUrl;
@@ -37,12 +37,21 @@ pub struct Db {
     pool: Pool,
     url: Arc<DatabaseUrl>,
     home: Home,
+    waited_nanos: Arc<AtomicU64>,
+}
+
+pub struct PoolLoad {
+    pub limit: usize,
+    pub in_use: usize,
+    pub waiting: usize,
+    /// The time that all callers together have spent waiting for a connection.
+    pub waited: Duration,
 }
 
 impl Db {
     /// Connects lazily.
     pub fn new(home: Home, url: &DatabaseUrl, pool_size: usize) -> Self {
-        Self { pool: url.pool(pool_size), url: Arc::new(url.clone()), home }
+        Self { pool: url.pool(pool_size), url: Arc::new(url.clone()), home, waited_nanos: Arc::default() }
     }
 
     pub fn home(&self) -> Home {
@@ -53,10 +62,18 @@ impl Db {
         self.pool.status().max_size
     }
 
+    pub fn pool_load(&self) -> PoolLoad {
+        let (status, waited) = (self.pool.status(), Duration::from_nanos(self.waited_nanos.load(Relaxed)));
+        let in_use = status.size.saturating_sub(status.available);
+        PoolLoad { limit: status.max_size, in_use, waiting: status.waiting, waited }
+    }
+
     /// Never ask for a second connection while holding one: a full pool would deadlock.
     pub async fn conn(&self) -> Result<Conn> {
-        let client = self.pool.get().await?;
-        Ok(Conn { client: Some(client), unsettled: AtomicUsize::new(0), url: self.url.clone() })
+        let asked = Instant::now();
+        let client = self.pool.get().await;
+        self.waited_nanos.fetch_add(asked.elapsed().as_nanos() as u64, Relaxed);
+        Ok(Conn { client: Some(client?), unsettled: AtomicUsize::new(0), url: self.url.clone() })
     }
 
     pub async fn begin(&self) -> Result<Tx> {
