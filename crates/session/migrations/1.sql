@@ -38,6 +38,8 @@ CREATE TABLE ctx_session.events (
   -- The session's revision once this was appended or replaced.
   revision bigint NOT NULL,
   time float8 NOT NULL,
+  -- By the database's clock. A rewind to this event leaves out the artifacts that were saved later.
+  store_time timestamptz NOT NULL DEFAULT now(),
   dialect smallint NOT NULL,
   -- `life`, then the event's id. One column, so that no plan can look for an id by walking the session.
   key bytea NOT NULL UNIQUE,

@@ -5,8 +5,9 @@ use ctxstore_proto::{
     common::Event,
     session::{self as pb, session_service_server::SessionService},
 };
+use futures::stream::BoxStream;
 use prost::Message;
-use tonic::{Request, Response};
+use tonic::{Request, Response, Status};
 
 use crate::{
     Sessions,
@@ -66,8 +67,8 @@ impl SessionService for Sessions {
         let page =
             self.read(&scope, Query { filter: request.filter.unwrap_or_default(), with_session: true, ..all }).await?;
         call.step().number("events", page.events.len());
-        let crate::read::Page { session, events, next_page_token, cursor, reset } = page;
-        Ok(Response::new(pb::GetSessionResponse { session, events, next_page_token, cursor, reset }))
+        let crate::read::Page { session, events, next_page_token, cursor, reset, needs_window } = page;
+        Ok(Response::new(pb::GetSessionResponse { session, events, next_page_token, cursor, reset, needs_window }))
     }
 
     async fn list_events(&self, request: Request<pb::ListEventsRequest>) -> Reply<pb::ListEventsResponse> {
@@ -80,9 +81,10 @@ impl SessionService for Sessions {
             page_token: &request.page_token,
             ..Query::all(call.session(&request.session)?, check::encoding(request.encoding)?)
         };
-        let crate::read::Page { events, next_page_token, cursor, reset, .. } = self.read(&scope, query).await?;
+        let crate::read::Page { events, next_page_token, cursor, reset, needs_window, .. } =
+            self.read(&scope, query).await?;
         call.step().number("events", events.len());
-        Ok(Response::new(pb::ListEventsResponse { events, next_page_token, cursor, reset }))
+        Ok(Response::new(pb::ListEventsResponse { events, next_page_token, cursor, reset, needs_window }))
     }
 
     async fn list_sessions(&self, request: Request<pb::ListSessionsRequest>) -> Reply<pb::ListSessionsResponse> {
@@ -165,6 +167,32 @@ impl SessionService for Sessions {
         let (changes, redacted) = Screen::new(self, &scope, Some(&call)).state(values)?;
         self.change_shared_state(&scope, &changes).await?;
         Ok(Response::new(pb::UpdateStateResponse { redacted }))
+    }
+
+    async fn get_window(&self, _: Request<pb::GetWindowRequest>) -> Reply<pb::GetWindowResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn compact_session(&self, _: Request<pb::CompactSessionRequest>) -> Reply<pb::CompactSessionResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn update_compaction(&self, _: Request<pb::UpdateCompactionRequest>) -> Reply<pb::Compaction> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn rewind_session(&self, _: Request<pb::RewindSessionRequest>) -> Reply<pb::RewindSessionResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    async fn fork_session(&self, _: Request<pb::ForkSessionRequest>) -> Reply<pb::ForkSessionResponse> {
+        Err(Status::unimplemented("not served yet"))
+    }
+
+    type WatchSessionStream = BoxStream<'static, Result<pb::WatchSessionResponse, Status>>;
+
+    async fn watch_session(&self, _: Request<pb::WatchSessionRequest>) -> Reply<Self::WatchSessionStream> {
+        Err(Status::unimplemented("not served yet"))
     }
 }
 

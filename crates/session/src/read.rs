@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ctxstore_event::Dialect;
+use ctxstore_event::{Dialect, Doc};
 use ctxstore_platform::{Error, Read, Result, Scope, check, db::Row, page};
 use ctxstore_proto::{
     common::{Encoding, Event},
@@ -35,6 +35,7 @@ pub struct Page {
     pub next_page_token: String,
     pub cursor: String,
     pub reset: bool,
+    pub needs_window: bool,
 }
 
 /// The session's life, the sequence numbers still to read, and the first page's cursor.
@@ -49,6 +50,14 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// TypeScript's ADK knows no rewind, and applies only the last summary, as its own include the earlier ones.
+    fn misleads_typescript(&self) -> bool {
+        let foreign = self.dialect != Dialect::TypeScript;
+        (self.json.contains("\"rewind") || (foreign && self.json.contains("ompact")))
+            && Doc::from_stored(self.dialect, &self.json)
+                .is_ok_and(|doc| doc.rewind_target().is_some() || (foreign && doc.summary().is_some()))
+    }
+
     pub fn into_wire(self, encoding: Encoding) -> Result<Event> {
         ctxstore_event::read(self.dialect, self.json, encoding, self.sequence, self.time).map_err(Error::internal)
     }
@@ -86,8 +95,11 @@ impl Sessions {
         // Translation changes sizes, so the page is cut again here.
         let mut bytes = session.as_ref().map_or(0, Message::encoded_len);
         let (mut events, mut more) = (Vec::new(), row.get::<_, Option<bool>>("more").unwrap_or(false));
+        let mut needs_window = false;
         for stored in self.stored_events(scope, &row) {
-            let event = stored?.into_wire(query.encoding)?;
+            let stored = stored?;
+            needs_window |= query.encoding == Encoding::AdkTypescript && stored.misleads_typescript();
+            let event = stored.into_wire(query.encoding)?;
             bytes += event.encoded_len() + 8;
             if bytes > page::BUDGET_BYTES && (session.is_some() || !events.is_empty()) {
                 more = true;
@@ -108,7 +120,7 @@ impl Sessions {
             let expire_time = self.touch(now.life).await?;
             session.iter_mut().for_each(|session| session.expire_time = expire_time.or(session.expire_time));
         }
-        Ok(Page { session, events, next_page_token, cursor, reset: row.get("reset") })
+        Ok(Page { session, events, next_page_token, cursor, reset: row.get("reset"), needs_window })
     }
 
     /// A row of `COLUMNS` and of what `ctx_session.read` returns. `range` bounds the sequence numbers.
