@@ -1,0 +1,1 @@
+"""Copies an ADK store into ctxstore. `ctxstore-migrate` is its command line."""
