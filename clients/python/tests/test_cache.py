@@ -55,11 +55,9 @@ def mutable_parts(value):
         yield from mutable_parts(inner)
 
 
-def shape(value):
+def shape(event):
     """Unlike equality, it tells 1 from 1.0, and sees which fields are set."""
-    return [repr(part) for part in mutable_parts(value) if not isinstance(part, set)], [
-        sorted(part) for part in mutable_parts(value) if isinstance(part, set)
-    ]
+    return event, repr(event), event.model_dump(exclude_unset=True, exclude_none=True)
 
 
 def stored_forms():

@@ -7,7 +7,7 @@ from typing import Any
 from google.adk.events import Event
 from google.adk.sessions import State
 from google.adk.sessions._session_util import make_json_safe_state
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from ctxstore.common.v1 import event_pb2
 
@@ -33,12 +33,16 @@ def without_temp(state: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def event_json(event: Event) -> str:
-    if given := event.actions.state_delta:
-        delta = without_temp(given)
-        # The server takes state from the event, so the delta must be converted by the rules for state.
-        if len(delta) < len(given) or not _SCALARS.issuperset(map(type, delta.values())):
-            actions = event.actions.model_copy(update={"state_delta": make_json_safe_state(delta)})
-            event = event.model_copy(update={"actions": actions})
+    changes = {}
+    delta = without_temp(event.actions.state_delta)
+    # The server takes state from the event, so the delta must be converted by the rules for state.
+    if len(delta) < len(event.actions.state_delta) or not _SCALARS.issuperset(map(type, delta.values())):
+        changes["state_delta"] = make_json_safe_state(delta)
+    # ADK recognises an auth scheme only by its aliases.
+    if configs := event.actions.requested_auth_configs:
+        changes["requested_auth_configs"] = to_jsonable_python(configs, by_alias=True, exclude_none=True)
+    if changes:
+        event = event.model_copy(update={"actions": event.actions.model_copy(update=changes)})
     try:
         return event.model_dump_json(exclude_none=True, fallback=repr)
     except PydanticSerializationError:
