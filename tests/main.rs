@@ -3,5 +3,6 @@
 #[allow(dead_code, unused_imports)]
 mod support;
 
+mod artifact;
 mod session;
 mod startup;

@@ -3,6 +3,7 @@
 mod database;
 mod model;
 mod process;
+mod s3;
 mod store;
 
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use ctxstore_proto::common::{Event, Part, Value, part, value};
 pub use database::Database;
 pub use model::{Answer, Asked, Model};
 pub use process::{Process, ctxstore};
+pub use s3::{Fault, S3, files};
 pub use store::{ADMIN_KEY, Authorized, Store, api_key};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;

@@ -45,6 +45,8 @@ pub struct Platform {
     pub chat: Option<Chat>,
     /// Cancelled when the process starts to drain. Streams with no end of their own should stop on it.
     pub stopping: CancellationToken,
+    /// Set by the artifact service while its object store does not answer, which makes that service not ready.
+    pub object_store_down: Arc<std::sync::atomic::AtomicBool>,
     policies: Policies,
     auth: Authenticator,
     peer_keys: Arc<auth::PeerKeys>,
@@ -67,6 +69,7 @@ impl Platform {
             chat: Chat::read(settings),
             sweep_interval: settings.duration("CTXSTORE_SWEEP_INTERVAL", Duration::from_secs(30)),
             stopping: CancellationToken::new(),
+            object_store_down: Arc::default(),
             recorder: Recorder::default(),
             peer_keys: Arc::new(auth::PeerKeys::new(keyring.as_ref()?)),
             keyring: keyring?,

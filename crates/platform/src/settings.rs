@@ -31,6 +31,11 @@ impl Settings {
         self.values.contains_key(name) || self.values.contains_key(&format!("{name}_FILE"))
     }
 
+    /// The names that are set and start with `prefix`.
+    pub fn names(&self, prefix: &str) -> Vec<String> {
+        self.values.keys().filter(|name| name.starts_with(prefix)).cloned().collect()
+    }
+
     /// The value of `name`, or else the text of the file that `{name}_FILE` names, which is how secrets are mounted.
     pub fn text(&mut self, name: &str) -> Option<String> {
         if let Some(value) = self.values.get(name) {
