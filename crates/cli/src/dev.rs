@@ -26,13 +26,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut settings = Settings::from_env();
-    let credentials = Authenticator::read(&mut settings);
+    let (shutdown, credentials) = (crate::signals::shutdown()?, Authenticator::is_set(&settings));
     anyhow::ensure!(
-        credentials.is_some() || args.listen.ip().is_loopback(),
+        credentials || args.listen.ip().is_loopback(),
         "{} can be reached from other machines, and no credentials are set; listen on 127.0.0.1, or set CTXSTORE_API_KEYS_FILE",
         args.listen
     );
-    let auth = credentials.unwrap_or_else(Authenticator::open);
+    let auth = if credentials { Authenticator::read(&mut settings) } else { Some(Authenticator::open()) };
 
     let default_dir = || dirs::data_local_dir().map(|dir| dir.join("ctxstore"));
     let dir = DataDir::open(args.data_dir.or_else(default_dir).context("there is no home folder; pass --data-dir")?)?;
@@ -42,14 +42,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let objects = url::Url::from_directory_path(dir.path().join("objects")).expect("the path is absolute");
     settings.set_default("CTXSTORE_ARTIFACT_STORE", objects);
 
-    let cluster = Cluster::start(&dir, &Programs::find_or_fetch().await?, Options::default()).await?;
+    let start = async { Cluster::start(&dir, &Programs::find_or_fetch().await?, Options::default()).await };
+    let Some(cluster) = shutdown.run_until_cancelled(start).await.transpose()? else { return Ok(()) };
     for home in Home::ALL {
         settings.set(&home.setting("DATABASE_URL"), cluster.url());
     }
     let serve = async {
-        let process = Process::read(settings, &Home::ALL, Some(auth))?;
+        let process = Process::read(settings, &Home::ALL, auth, args.listen)?;
         process.migrate().await?;
-        process.serve(args.listen, |address| welcome(address, dir.path())).await
+        process.serve(shutdown, |address| welcome(address, dir.path())).await
     };
     let outcome = tokio::select! {
         outcome = serve => outcome,

@@ -3,6 +3,7 @@
 mod dev;
 mod key;
 mod serve;
+mod signals;
 
 use std::process::ExitCode;
 

@@ -4,15 +4,12 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use ctxstore_platform::{
-    Db, Home, Platform, Settings,
+    Db, Holdings, Home, Platform, Settings,
     auth::Authenticator,
     db::{DatabaseUrl, Schema},
-    server::Server,
+    server::{self, Server},
 };
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio_util::sync::CancellationToken;
 use tonic::service::RoutesBuilder;
 
 #[derive(clap::Args)]
@@ -35,11 +32,8 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     args.services.dedup();
     let mut settings = Settings::from_env();
     let auth = Authenticator::read(&mut settings);
-    if auth.is_none() && !settings.is_set("CTXSTORE_API_KEYS") {
-        settings.problem("CTXSTORE_API_KEYS", "not set; `serve` does not run without authentication");
-    }
-    let process = Process::read(settings, &args.services, auth)?;
-    process.serve(args.listen, |address| println!("ctxstore is listening on {address}")).await
+    let process = Process::read(settings, &args.services, auth, args.listen)?;
+    process.serve(crate::signals::shutdown()?, |address| println!("ctxstore is listening on {address}")).await
 }
 
 pub async fn migrate(args: MigrateArgs) -> anyhow::Result<()> {
@@ -91,8 +85,14 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn read(mut settings: Settings, homes: &[Home], auth: Option<Authenticator>) -> anyhow::Result<Self> {
+    pub fn read(
+        mut settings: Settings,
+        homes: &[Home],
+        auth: Option<Authenticator>,
+        listen: SocketAddr,
+    ) -> anyhow::Result<Self> {
         tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+        server::hide_panic_messages();
         let read = |home: &Home| match home {
             Home::Session => ctxstore_session::Config::read(&mut settings).map(Service::Session),
             Home::Memory => ctxstore_memory::Config::read(&mut settings).map(Service::Memory),
@@ -100,10 +100,11 @@ impl Process {
         };
         let services = homes.iter().filter_map(read).collect();
         let dbs = databases(&mut settings, homes);
-        let server = Server::read(&mut settings);
+        let server = Server::read(&mut settings, listen);
         let platform = Platform::read(&mut settings, homes, auth);
         settings.finish()?;
-        Ok(Self { platform: platform.context("the settings are incomplete")?, server, dbs, services })
+        let (platform, server) = platform.zip(server).context("the settings are incomplete")?;
+        Ok(Self { platform, server, dbs, services })
     }
 
     pub async fn migrate(&self) -> anyhow::Result<()> {
@@ -113,31 +114,34 @@ impl Process {
         Ok(())
     }
 
-    /// The port opens only when calls can be served. Returns after SIGTERM or Ctrl-C, once they have drained.
-    pub async fn serve(self, address: SocketAddr, ready: impl FnOnce(SocketAddr)) -> anyhow::Result<()> {
+    /// The port opens only when calls can be served. Returns after `shutdown`, once they have drained.
+    pub async fn serve(self, shutdown: CancellationToken, ready: impl FnOnce(SocketAddr)) -> anyhow::Result<()> {
         let Self { platform, server, dbs, services } = self;
         let mut routes = RoutesBuilder::default();
-        let mut holdings = Vec::new();
-        for (db, service) in dbs.iter().zip(services) {
-            let name = db.home().name();
-            schema(db.home()).check(db).await.with_context(|| format!("the {name} service's database"))?;
-            platform.attach(db).await?;
-            let started = match service {
-                Service::Session(config) => ctxstore_session::start(&platform, db.clone(), config, &mut routes).await,
-                Service::Memory(config) => ctxstore_memory::start(&platform, db.clone(), config, &mut routes).await,
-                Service::Artifact(config) => ctxstore_artifact::start(&platform, db.clone(), config, &mut routes).await,
-            };
-            holdings.push((db.clone(), started.with_context(|| format!("starting the {name} service"))?));
-        }
-
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let stopping = platform.stopping.clone();
-        tokio::spawn(async move {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-            stopping.cancel();
-        });
-        let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-        ready(listener.local_addr()?);
-        server.run(platform, listener, routes, &dbs).await
+        let Some(holdings) = shutdown.run_until_cancelled(start(&platform, &dbs, services, &mut routes)).await else {
+            return Ok(());
+        };
+        server.run(platform, routes, &holdings?, shutdown, ready).await
     }
+}
+
+async fn start(
+    platform: &Arc<Platform>,
+    dbs: &[Db],
+    services: Vec<Service>,
+    routes: &mut RoutesBuilder,
+) -> anyhow::Result<Vec<(Db, Option<Arc<dyn Holdings>>)>> {
+    let mut holdings = Vec::new();
+    for (db, service) in dbs.iter().zip(services) {
+        let name = db.home().name();
+        schema(db.home()).check(db).await.with_context(|| format!("the {name} service's database"))?;
+        platform.attach(db).await?;
+        let started = match service {
+            Service::Session(config) => ctxstore_session::start(platform, db.clone(), config, routes).await,
+            Service::Memory(config) => ctxstore_memory::start(platform, db.clone(), config, routes).await,
+            Service::Artifact(config) => ctxstore_artifact::start(platform, db.clone(), config, routes).await,
+        };
+        holdings.push((db.clone(), started.with_context(|| format!("starting the {name} service"))?));
+    }
+    Ok(holdings)
 }

@@ -18,6 +18,7 @@ pub mod peers;
 pub mod record;
 pub mod server;
 mod settings;
+mod watched;
 
 use std::{sync::Arc, time::Duration};
 

@@ -46,6 +46,11 @@ impl Settings {
         std::fs::read_to_string(&path).map_err(|e| self.problem(&name, format!("cannot read {path}: {e}"))).ok()
     }
 
+    /// The file that `text` would read, for a setting that is followed as it changes.
+    pub(crate) fn file(&self, name: &str) -> Option<std::path::PathBuf> {
+        self.values.get(&format!("{name}_FILE")).filter(|_| !self.values.contains_key(name)).map(Into::into)
+    }
+
     pub fn optional<T: FromStr<Err: Display>>(&mut self, name: &str) -> Option<T> {
         self.text(name)?.trim().parse().map_err(|e| self.problem(name, e)).ok()
     }

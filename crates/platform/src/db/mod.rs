@@ -54,6 +54,11 @@ impl Db {
         Self { pool: url.pool(pool_size), url: Arc::new(url.clone()), home, waited_nanos: Arc::default() }
     }
 
+    /// The same database, through one connection that nothing else uses.
+    pub(crate) fn with_own_connection(&self) -> Self {
+        Self { pool: self.url.pool(1), ..self.clone() }
+    }
+
     pub fn home(&self) -> Home {
         self.home
     }

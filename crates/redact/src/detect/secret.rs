@@ -40,6 +40,7 @@ const FORMATS: &[(&[&str], Body)] = &[
     (&["sk-", "xai-", "pplx-", "hvs.", "ya29."], Body::Random(32)),
     (&["AIza"], Body::Token(35..=35)),
     (&["GOCSPX-"], Body::Token(28..=28)),
+    (&["ctxk_"], Body::Plain(64..=64)),
     (&["hf_"], Body::Plain(34..=40)),
     (&["npm_"], Body::Plain(36..=36)),
     (&["gsk_"], Body::Plain(48..=56)),
