@@ -4,5 +4,6 @@
 mod support;
 
 mod artifact;
+mod client;
 mod session;
 mod startup;

@@ -1,5 +1,6 @@
 //! The `ctxstore` command.
 
+mod bench;
 mod dev;
 mod key;
 mod serve;
@@ -31,6 +32,8 @@ enum Command {
     /// Make an API key or an encryption key
     #[command(subcommand)]
     Key(key::Command),
+    /// Measure a deployment
+    Bench(bench::Args),
 }
 
 #[tokio::main]
@@ -39,6 +42,7 @@ async fn main() -> ExitCode {
         Command::Dev(args) => dev::run(args).await,
         Command::Serve(args) => serve::run(args).await,
         Command::Migrate(args) => serve::migrate(args).await,
+        Command::Bench(args) => bench::run(args).await,
         Command::Key(command) => key::run(command),
     };
     match outcome {

@@ -2,7 +2,7 @@
 
 use bytes::{Bytes, BytesMut};
 use ctxstore_proto::artifact::{self as pb, save_artifact_request};
-use futures::{StreamExt, channel::mpsc, SinkExt};
+use futures::{SinkExt, StreamExt, channel::mpsc};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tonic::Streaming;
 
@@ -14,9 +14,15 @@ const CHUNK_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
     Text(String),
-    Bytes { data: Bytes, mime_type: String },
+    Bytes {
+        data: Bytes,
+        mime_type: String,
+    },
     /// A URI that is stored in place of the content.
-    Pointer { uri: String, mime_type: String },
+    Pointer {
+        uri: String,
+        mime_type: String,
+    },
 }
 
 /// An artifact that is being read.
@@ -57,7 +63,11 @@ impl Download {
 
 impl Client {
     /// Saves `content` as `request` describes, in one message if it is small. It is retried, and stored once.
-    pub async fn save(&self, mut request: pb::SaveArtifactRequest, content: Content) -> Result<pb::SaveArtifactResponse> {
+    pub async fn save(
+        &self,
+        mut request: pb::SaveArtifactRequest,
+        content: Content,
+    ) -> Result<pb::SaveArtifactResponse> {
         use save_artifact_request::Content as Wire;
         if request.request_id.is_empty() {
             request.request_id = new_id();
@@ -100,7 +110,8 @@ impl Client {
                 let mut data = BytesMut::with_capacity(CHUNK_BYTES);
                 while data.len() < CHUNK_BYTES && content.read_buf(&mut data).await? > 0 {}
                 let last = data.len() < CHUNK_BYTES;
-                let message = pb::UploadArtifactRequest { save: save.take(), data: data.freeze(), last, ..Default::default() };
+                let message =
+                    pb::UploadArtifactRequest { save: save.take(), data: data.freeze(), last, ..Default::default() };
                 // If the service has stopped listening, its reply says why.
                 if sender.send(message).await.is_err() || last {
                     return Ok::<_, Error>(());
@@ -117,7 +128,11 @@ impl Client {
         self.retry(|| async {
             let mut rest = self.artifacts().download_artifact(request.clone()).await?.into_inner();
             let first = rest.message().await?.unwrap_or_default();
-            Ok(tonic::Response::new(Download { artifact: first.artifact.unwrap_or_default(), first: Some(first.data), rest }))
+            Ok(tonic::Response::new(Download {
+                artifact: first.artifact.unwrap_or_default(),
+                first: Some(first.data),
+                rest,
+            }))
         })
         .await
     }

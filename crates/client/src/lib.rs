@@ -19,9 +19,7 @@ mod session;
 pub mod value;
 
 pub use client::{Client, Config, Link};
-pub use context::{
-    Answer, Confirmation, Context, Finished, Interrupt, NodeContext, Pending, ToolContext,
-};
+pub use context::{Answer, Confirmation, Context, Finished, Interrupt, NodeContext, Pending, ToolContext};
 /// The contract's messages.
 pub use ctxstore_proto as proto;
 pub use error::{Error, Result};

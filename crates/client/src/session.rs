@@ -52,6 +52,20 @@ impl Session {
         Ok(whole)
     }
 
+    /// The state and the events to put in a prompt, however many pages they take.
+    pub async fn window(&self, options: pb::WindowOptions) -> Result<pb::GetWindowResponse> {
+        let (app, user, session) = self.key();
+        let request = pb::GetWindowRequest { app, user, session, options: Some(options), ..Default::default() };
+        let mut whole = retry!(self.client, sessions.get_window(request.clone()))?;
+        while !whole.next_page_token.is_empty() {
+            let request = pb::GetWindowRequest { page_token: whole.next_page_token, ..request.clone() };
+            let page = retry!(self.client, sessions.get_window(request))?;
+            whole.events.extend(page.events);
+            whole.next_page_token = page.next_page_token;
+        }
+        Ok(whole)
+    }
+
     /// Appends an event, giving it an id if it has none so that a retry stores it once.
     pub async fn append(&self, mut event: Event) -> Result<pb::Appended> {
         if event.id.is_empty() {

@@ -82,7 +82,13 @@ impl Session {
 }
 
 impl Context {
-    fn root(session: &Session, invocation: String, agent: &str, state: HashMap<String, Value>, earlier: Vec<Event>) -> Self {
+    fn root(
+        session: &Session,
+        invocation: String,
+        agent: &str,
+        state: HashMap<String, Value>,
+        earlier: Vec<Event>,
+    ) -> Self {
         let live = Mutex::new(Live { state, ..Live::default() });
         Self::start(Arc::new(Run { invocation, earlier, appending: Default::default(), live }), session, agent, "", "")
     }

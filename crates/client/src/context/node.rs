@@ -97,7 +97,8 @@ impl<'c> NodeContext<'c> {
         if let Some(answer) = pending::result(&self.run.earlier, &id).and_then(|result| result.result.as_ref()) {
             let answer: Json = value::decode(answer)?;
             // ADK sends an object as it is, and wraps anything else.
-            let wrapped = answer.as_object().filter(|members| members.len() == 1).and_then(|members| members.get("result"));
+            let wrapped =
+                answer.as_object().filter(|members| members.len() == 1).and_then(|members| members.get("result"));
             return T::deserialize(wrapped.unwrap_or(&answer)).map(Some).map_err(|_| Error::Value);
         }
         if !self.run.earlier.iter().flat_map(pending::calls).any(|call| call.id == id) {

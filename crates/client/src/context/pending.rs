@@ -3,7 +3,7 @@
 
 use ctxstore_proto::{
     common::{Event, ToolCall, ToolResult, part},
-    session::GetWindowRequest,
+    session::WindowOptions,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -57,9 +57,12 @@ impl Session {
     /// The confirmations and interrupts that have no answer yet, oldest first.
     pub async fn pending(&self) -> Result<Vec<Pending>> {
         // However small a window is, it holds the calls that are still open.
-        let events = self.window(GetWindowRequest { last_turns: Some(1), ..Default::default() }).await?.events;
+        let events = self.window(WindowOptions { last_turns: 1, ..Default::default() }).await?.events;
         let asked = events.iter().flat_map(|event| calls(event).map(move |call| (event, call)));
-        asked.filter(|(_, call)| result(&events, &call.id).is_none()).filter_map(|(event, call)| question(event, call).transpose()).collect()
+        asked
+            .filter(|(_, call)| result(&events, &call.id).is_none())
+            .filter_map(|(event, call)| question(event, call).transpose())
+            .collect()
     }
 
     /// Records the answer; [`Session::resume`] then continues the invocation. A second, different answer fails with

@@ -26,7 +26,8 @@ impl Context {
     /// Records the model's call of a tool. `id` is the model's id for the call, if it gave one.
     pub async fn call_tool(&self, id: Option<&str>, name: &str, arguments: impl Serialize) -> Result<ToolContext<'_>> {
         let (id, arguments) = (id.map_or_else(new_id, Into::into), value::encode(&arguments)?);
-        let tool = ToolContext { context: self, id, name: name.into(), arguments: value::decode(&arguments)?, answer: None };
+        let tool =
+            ToolContext { context: self, id, name: name.into(), arguments: value::decode(&arguments)?, answer: None };
         let call = ToolCall { id: tool.id.clone(), name: name.into(), arguments: Some(arguments) };
         self.emit(event("model", part::Kind::ToolCall(call))).await.map(|_| tool)
     }
@@ -34,8 +35,10 @@ impl Context {
     /// In a resumed invocation: the call whose confirmation has been answered, with its stored arguments.
     pub fn resume_tool(&self, confirmation: &Confirmation) -> Result<ToolContext<'_>> {
         let earlier = &self.run.earlier;
-        let answered = earlier.iter().position(|e| pending::result(std::slice::from_ref(e), &confirmation.id).is_some());
-        let since = &earlier[answered.ok_or(Error::Misuse("the confirmation had no answer when the invocation was resumed"))?..];
+        let answered =
+            earlier.iter().position(|e| pending::result(std::slice::from_ref(e), &confirmation.id).is_some());
+        let since = &earlier
+            [answered.ok_or(Error::Misuse("the confirmation had no answer when the invocation was resumed"))?..];
         if pending::result(since, &confirmation.call_id).is_some() {
             return Err(Error::Misuse("the tool call has already been finished"));
         }
@@ -75,7 +78,7 @@ impl ToolContext<'_> {
     /// Records the result, with the changes that the tool made.
     pub async fn finish(self, result: impl Serialize) -> Result<()> {
         let result = ToolResult { id: self.id, name: self.name, result: Some(value::encode(&result)?) };
-        
+
         self.context.emit(event("user", part::Kind::ToolResult(result))).await.map(drop)
     }
 }
