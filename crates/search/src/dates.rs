@@ -193,3 +193,45 @@ fn number(word: &str) -> Option<i32> {
             .or_else(|| Some(NUMBERS.iter().position(|name| *name == word)? as i32 + 1)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::words;
+
+    /// Said on Wednesday 17 May 2023.
+    fn first_mention(text: &str) -> Option<String> {
+        let today = NaiveDate::from_ymd_opt(2023, 5, 17).unwrap().to_epoch_days();
+        let Mention { span, .. } = mentions(&words::list(&words::fold(text)), today).next()?;
+        Some([span.first, span.last].map(|day| NaiveDate::from_epoch_days(day).unwrap().to_string()).join(" "))
+    }
+
+    #[test]
+    fn dates_and_relative_times_give_their_days() {
+        for (text, days) in [
+            ("on 2022-03-04", "2022-03-04 2022-03-04"),
+            ("on March 4th, 2022", "2022-03-04 2022-03-04"),
+            ("the 4th of Mar 2022", "2022-03-04 2022-03-04"),
+            ("February 2024", "2024-02-01 2024-02-29"),
+            ("in May", "2023-05-01 2023-05-31"),
+            ("the last week of June 2021", "2021-06-01 2021-06-30"),
+            ("summer of 2020", "2020-06-01 2020-08-31"),
+            ("in 2019", "2019-01-01 2019-12-31"),
+            ("yesterday", "2023-05-16 2023-05-16"),
+            ("last week", "2023-05-08 2023-05-14"),
+            ("last Friday", "2023-05-12 2023-05-12"),
+            ("last Wednesday", "2023-05-10 2023-05-10"),
+            ("next month", "2023-06-01 2023-06-30"),
+            ("three days ago", "2023-05-14 2023-05-14"),
+        ] {
+            assert_eq!(first_mention(text).as_deref(), Some(days), "{text}");
+        }
+    }
+
+    #[test]
+    fn other_uses_of_months_and_numbers_are_not_dates() {
+        for text in ["May I ask", "June plays chess", "port 2049", "my last name", "long ago", "31 February"] {
+            assert_eq!(first_mention(text), None, "{text}");
+        }
+    }
+}

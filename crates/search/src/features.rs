@@ -66,5 +66,9 @@ fn count_names(text: &str) -> usize {
         let mut letters = word.trim_start_matches(['"', '\'', '“']).chars();
         letters.next().is_some_and(char::is_uppercase) && letters.next().is_some_and(char::is_alphabetic)
     };
-    text.split(' ').zip(text.split(' ').skip(1)).filter(|(before, word)| name(word) && plain(before)).take(3).count()
+    let mut before = "";
+    text.split_ascii_whitespace()
+        .filter(|word| plain(std::mem::replace(&mut before, word)) && name(word))
+        .take(3)
+        .count()
 }

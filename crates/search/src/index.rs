@@ -7,7 +7,8 @@ use crate::features::{Features, NONE};
 use crate::lexicon::Lexicon;
 use crate::rank::request::MAX_QUERY_BYTES;
 use crate::rank::{self, Hit, Query, authors};
-use crate::vectors::{Table, Vectors};
+use crate::table::Table;
+use crate::vectors::Vectors;
 use crate::words;
 
 /// One memory, as the ranking sees it. The index does not keep the text.
@@ -251,6 +252,10 @@ impl Names {
 
     pub fn id(&self, name: &str) -> Option<u32> {
         self.ids.get(name).copied()
+    }
+
+    pub fn count(&self) -> usize {
+        self.ids.len()
     }
 
     /// Every number in use is below this.

@@ -20,6 +20,9 @@ mod features;
 mod index;
 mod lexicon;
 mod rank;
+mod table;
+#[cfg(test)]
+mod tests;
 mod vectors;
 mod words;
 

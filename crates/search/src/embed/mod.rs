@@ -4,6 +4,8 @@ mod files;
 mod local;
 mod passages;
 mod remote;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 use std::path::{Path, PathBuf};

@@ -56,7 +56,7 @@ struct Embedding {
 }
 
 /// Questions and their answers, each pair on its own subject.
-const PROBES: [[&str; 2]; 8] = [
+pub(super) const PROBES: [[&str; 2]; 8] = [
     ["What pet do I have?", "My dog is a beagle called Rex."],
     ["Where do I work?", "I am employed by a bank in Lisbon."],
     ["Which foods should be avoided?", "Peanuts give me an allergic reaction."],
@@ -67,8 +67,8 @@ const PROBES: [[&str; 2]; 8] = [
     ["What car was bought?", "They paid cash for a used Toyota."],
 ];
 /// The built-in model's mean cosine between a probe question and its own answer, and the other answers.
-const BUILT_IN_RELATED: f32 = 0.5;
-const BUILT_IN_UNRELATED: f32 = 0.04;
+const BUILT_IN_RELATED: f32 = 0.457;
+const BUILT_IN_UNRELATED: f32 = 0.034;
 
 impl Remote {
     pub async fn connect(endpoint: Endpoint) -> Result<(Self, Scale), EmbedError> {

@@ -70,6 +70,11 @@ pub(super) enum Side {
 }
 
 impl Side {
+    /// Without an author called "user" there are no sides.
+    pub fn apply_to(authors: &Names) -> bool {
+        authors.id(USER).is_some()
+    }
+
     pub fn of(words: &[&str]) -> Option<Self> {
         let past = |verb: &str| {
             (verb.ends_with("ed") && !verb.ends_with("eed"))
@@ -81,7 +86,7 @@ impl Side {
         words.iter().any(|word| matches!(*word, "i" | "my")).then_some(Self::User)
     }
 
-    /// Whether each author is on this side. Without an author called "user" there are no sides.
+    /// Whether each author is on this side.
     pub fn members(self, authors: &Names) -> impl Iterator<Item = bool> {
         let user = authors.id(USER);
         (0..authors.bound() as u32).map(move |author| user.is_some_and(|user| (author == user) == (self == Self::User)))

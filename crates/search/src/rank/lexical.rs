@@ -4,6 +4,7 @@
 use super::request::{Request, Term};
 use super::weights::*;
 use crate::features::{Features, NONE};
+use crate::index::Names;
 use crate::lexicon::Form;
 
 /// How the query's words match one document.
@@ -12,8 +13,9 @@ pub(super) struct Match {
     /// BM25 of its own words, and of those together with its neighbours'.
     pub own: f32,
     pub with_neighbours: f32,
-    /// The part of the query that it holds, or that a neighbour holds at a discount.
+    /// The part of the query that it holds, and the further part that its neighbours lend it.
     pub coverage: f32,
+    pub lent_coverage: f32,
     pub whole_word: bool,
     pub rare_word: bool,
     pub names_author: bool,
@@ -56,9 +58,10 @@ pub(super) fn matches(
     request: &Request,
     number: usize,
     features: &[Features],
-    sessions: usize,
+    session_names: &Names,
     wanted: &[bool],
 ) -> Matches {
+    let sessions = session_names.bound();
     let mut matches = Matches { documents: vec![Match::default(); features.len()], sessions: vec![0.0; sessions] };
     let (mut in_documents, mut in_sessions) = (Counts::new(features.len()), Counts::new(sessions));
     for term in &request.terms {
@@ -69,7 +72,7 @@ pub(super) fn matches(
             matches.documents[slot].add(term, own, lent);
         }
         // A word that runs through most sessions does not tell them apart.
-        let spread = in_sessions.touched.len() as f32 / (sessions as f32 + 1.0);
+        let spread = in_sessions.touched.len() as f32 / (session_names.count() + 1) as f32;
         for (session, [count, _]) in in_sessions.drain() {
             matches.sessions[session] += term.weight * (1.0 - spread) * count / (count + 1.0);
         }
@@ -115,7 +118,7 @@ impl Match {
             self.rare_word |= term.whole && term.rare;
             self.names_author |= term.name;
         } else {
-            self.coverage += term.share * lent.min(LENT_COVERAGE);
+            self.lent_coverage += term.share * lent.min(LENT_COVERAGE);
         }
     }
 }

@@ -59,10 +59,12 @@ impl<'a> Request<'a> {
         let has = |first: &[&str], second: &[&str]| {
             words.windows(2).any(|pair| first.contains(&pair[0]) && second.contains(&pair[1]))
         };
+        let named: Vec<_> = indexes.iter().map(|index| authors::named(&text, &index.authors)).collect();
+        let has_sides = named.iter().all(Vec::is_empty) && indexes.iter().any(|index| Side::apply_to(&index.authors));
         let mut request = Self {
             terms: Vec::new(),
-            named: indexes.iter().map(|index| authors::named(&text, &index.authors)).collect(),
-            side: Side::of(&words),
+            named,
+            side: Side::of(&words).filter(|_| has_sides),
             times: dates::mentions(&words, dates::day_of(query.now)).take(MAX_MENTIONS).collect(),
             open: true,
             asks_when: words.first() == Some(&"when")

@@ -1,5 +1,6 @@
 //! Puts the evidence about one index's documents together into scores, and decides which pass the floor.
 
+use super::authors::Side;
 use super::lexical::{self, Match, Matches};
 use super::request::Request;
 use super::weights::*;
@@ -42,8 +43,9 @@ pub(super) struct Scorer<'a> {
     matches: Matches,
     /// What each session adds to its turns.
     sessions: Vec<f32>,
-    /// What each author adds, and what the query's pronouns add to a document that stands alone.
+    /// What each author adds.
     authors: Vec<f32>,
+    /// What "I" adds to a document that stands alone: whoever wrote it, it is taken to be about the user.
     about_user: f32,
     /// Priors separate many near ties. Among a few documents they would only overrule the query.
     prior_weight: f32,
@@ -58,7 +60,7 @@ impl<'a> Scorer<'a> {
         similarities: &'a [f32],
         spread: Spread,
     ) -> Self {
-        let matches = lexical::matches(request, number, &index.features, index.sessions.bound(), wanted);
+        let matches = lexical::matches(request, number, &index.features, &index.sessions, wanted);
         let mut best = vec![0f32; index.sessions.bound()];
         let mut closeness = vec![0.0; wanted.len()];
         for slot in (0..wanted.len()).filter(|slot| wanted[*slot]) {
@@ -75,9 +77,9 @@ impl<'a> Scorer<'a> {
         }
         let sessions = best.iter().zip(&matches.sessions).map(|(best, words)| best + SESSION_WORDS * words).collect();
 
-        let side = request.side.filter(|_| request.named.iter().all(Vec::is_empty));
         let mut authors = vec![0.0; index.authors.bound()];
-        for (bonus, member) in authors.iter_mut().zip(side.iter().flat_map(|side| side.members(&index.authors))) {
+        for (bonus, member) in authors.iter_mut().zip(request.side.iter().flat_map(|side| side.members(&index.authors)))
+        {
             *bonus = SIDE * f32::from(member);
         }
         for named in &request.named[number] {
@@ -91,12 +93,7 @@ impl<'a> Scorer<'a> {
             closeness,
             matches,
             sessions,
-            about_user: if request.side == Some(super::authors::Side::User) {
-                authors.iter().fold(0.0, |a, b| b.max(a))
-            } else {
-                0.0
-            }
-            .min(SIDE),
+            about_user: SIDE * f32::from(request.side == Some(Side::User)),
             authors,
             prior_weight: request.documents / (request.documents + SMALL_STORE),
         }
@@ -162,20 +159,20 @@ impl<'a> Scorer<'a> {
         if found.rare_word || (self.request.open && (dated || found.own > 0.0 || parts.author >= AUTHOR)) {
             return true;
         }
+        // An answer takes its question's subject. Other neighbours count once there is enough talk to have subjects.
+        let answers = self.features.get(features.previous as usize).is_some_and(|before| before.asks);
+        let from_neighbours = if answers { 1.0 } else { self.prior_weight };
+        let coverage = found.coverage + from_neighbours * found.lent_coverage;
         if !self.trusted || self.similarities[slot].is_nan() {
-            return found.whole_word
-                || (found.coverage >= FLOOR_COVERAGE_ALONE && (found.own > 0.0 || self.answers(features)));
+            return found.whole_word || coverage >= FLOOR_COVERAGE_ALONE;
         }
         let similarity = |slot: u32| self.similarities.get(slot as usize).copied().unwrap_or(f32::NAN);
-        let near = NEAR_DISCOUNT * similarity(features.previous).max(similarity(features.next));
+        let near = from_neighbours * NEAR_DISCOUNT * similarity(features.previous).max(similarity(features.next));
         let hints = FLOOR_HINT * (f32::from(dated) + f32::from(parts.author >= AUTHOR));
         // The best of many unrelated documents is closer by chance than the best of a few.
-        let floor = FLOOR_SMALL + (FLOOR - FLOOR_SMALL) * self.prior_weight;
-        self.similarities[slot].max(near) + FLOOR_COVERAGE * found.coverage + hints >= floor || found.coverage > 0.99
-    }
-
-    fn answers(&self, features: &Features) -> bool {
-        self.features.get(features.previous as usize).is_some_and(|before| before.asks)
+        let size = self.request.documents / (self.request.documents + FLOOR_HALFWAY);
+        let floor = FLOOR_SMALL + (FLOOR - FLOOR_SMALL) * size;
+        self.similarities[slot].max(near) + FLOOR_COVERAGE * coverage + hints >= floor || found.coverage > 0.99
     }
 }
 

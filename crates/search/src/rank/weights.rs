@@ -36,7 +36,7 @@ pub const SESSION_BEST_WORDS: f32 = 0.8;
 pub const SESSION_WORDS: f32 = 1.0;
 
 // What a document without a session gets in place of neighbours and a prior.
-pub const ALONE_MEANING: f32 = 0.55;
+pub const ALONE_MEANING: f32 = 0.45;
 pub const ALONE_WORDS: f32 = 0.8;
 pub const ALONE_PRIOR: f32 = 1.5;
 
@@ -68,8 +68,10 @@ pub const PRIOR_OVERLONG: f32 = 0.5;
 pub const SMALL_STORE: f32 = 20.0;
 
 // The floor, as a cosine of the built-in model, and what else counts towards it.
-pub const FLOOR: f32 = 0.28;
-pub const FLOOR_SMALL: f32 = 0.17;
+pub const FLOOR: f32 = 0.25;
+/// The floor of an empty index, and the size at which it has risen halfway.
+pub const FLOOR_SMALL: f32 = 0.18;
+pub const FLOOR_HALFWAY: f32 = 100.0;
 pub const FLOOR_COVERAGE: f32 = 0.25;
 pub const FLOOR_HINT: f32 = 0.1;
 pub const LENT_COVERAGE: f32 = 0.6;

@@ -29,6 +29,8 @@ const IRREGULAR: &str = "become became,begin began begun,break broke broken,brin
 const ENDINGS: &str = "lar ler lari leri da de ta te dan den tan ten im um imiz umuz in un nin nun ya ye yi yu yla yle \
     si su ssa sta lla lta lle ksi ni mme ban ben bol nak nek val vel hoz hez nal nel tol rol en et es ene erna arna";
 
+const KOREAN_PARTICLES: &str = "은 는 이 가 을 를 에 의 도 만 와 과 로 으로 에서 에게 에는 에도 에서는 까지 부터 이랑 랑 \
+    하고 보다 처럼 이다 입니다 이에요 예요 이야 들 들이 들은 들을";
 const ARABIC_PARTICLES: [&str; 13] = ["ال", "وال", "بال", "كال", "فال", "لل", "وبال", "ولل", "و", "ب", "ل", "ف", "ك"];
 const HEBREW_PARTICLES: &str = "והבלמכש";
 
@@ -98,15 +100,13 @@ pub(crate) fn differ_by_ending(a: &str, b: &str) -> bool {
 
 /// One or more endings in a row.
 fn is_ending(text: &str) -> bool {
-    text.len() <= 12
-        && ENDINGS
-            .split(' ')
-            .any(|ending| text.strip_prefix(ending).is_some_and(|rest| rest.is_empty() || is_ending(rest)))
+    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| ENDINGS.split_whitespace().collect());
+    let mut splits = (2..=4).filter_map(|length| text.split_at_checked(length));
+    text.len() <= 12 && splits.any(|(first, rest)| SET.contains(first) && (rest.is_empty() || is_ending(rest)))
 }
 
 /// Whether this is all that follows a Korean noun.
 pub(crate) fn is_korean_particle(text: &str) -> bool {
-    "은 는 이 가 을 를 에 의 도 만 와 과 로 으로 에서 에게 에는 에도 에서는 까지 부터 이랑 랑 하고 보다 처럼 이다 입니다 이에요 예요 이야 들 들이 들은 들을"
-        .split(' ')
-        .any(|particle| particle == text)
+    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| KOREAN_PARTICLES.split_whitespace().collect());
+    SET.contains(text)
 }
