@@ -11,6 +11,7 @@ use anyhow::Context;
 use ctxstore_localdb::{Cluster, DataDir, Options, Programs};
 use ctxstore_platform::{Home, Settings, auth::Authenticator};
 use ctxstore_redact::Keyring;
+use ctxstore_telemetry::logs;
 
 use crate::serve::Process;
 
@@ -26,6 +27,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut settings = Settings::from_env();
+    logs::start(&mut settings, logs::Format::Text);
     let (shutdown, credentials) = (crate::signals::shutdown()?, Authenticator::is_set(&settings));
     anyhow::ensure!(
         credentials || args.listen.ip().is_loopback(),

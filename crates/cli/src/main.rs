@@ -5,6 +5,7 @@ mod dev;
 mod key;
 mod serve;
 mod signals;
+mod user;
 
 use std::process::ExitCode;
 
@@ -34,6 +35,10 @@ enum Command {
     Key(key::Command),
     /// Measure a deployment
     Bench(bench::Args),
+    /// Encrypt everything again under the first key, so that the older keys can be removed
+    Reseal(serve::MigrateArgs),
+    /// Export, import or erase all that is held on a user
+    User(user::Args),
 }
 
 #[tokio::main]
@@ -44,6 +49,8 @@ async fn main() -> ExitCode {
         Command::Migrate(args) => serve::migrate(args).await,
         Command::Bench(args) => bench::run(args).await,
         Command::Key(command) => key::run(command),
+        Command::Reseal(args) => serve::reseal(args).await,
+        Command::User(args) => user::run(args).await,
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,6 +1,9 @@
-//! `ctxstore serve` and `ctxstore migrate`.
+//! `ctxstore serve`, `migrate` and `reseal`.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    sync::Arc,
+};
 
 use anyhow::Context;
 use ctxstore_platform::{
@@ -9,6 +12,7 @@ use ctxstore_platform::{
     db::{DatabaseUrl, Schema},
     server::{self, Server},
 };
+use ctxstore_telemetry::{Telemetry, logs};
 use tokio_util::sync::CancellationToken;
 use tonic::service::RoutesBuilder;
 
@@ -31,6 +35,7 @@ pub async fn run(mut args: Args) -> anyhow::Result<()> {
     args.services.sort();
     args.services.dedup();
     let mut settings = Settings::from_env();
+    logs::start(&mut settings, logs::Format::Json);
     let auth = Authenticator::read(&mut settings);
     let process = Process::read(settings, &args.services, auth, args.listen)?;
     process.serve(crate::signals::shutdown()?, |address| println!("ctxstore is listening on {address}")).await
@@ -44,6 +49,25 @@ pub async fn migrate(args: MigrateArgs) -> anyhow::Result<()> {
         let applied =
             schema(db.home()).migrate(&db).await.with_context(|| format!("migrating {}", db.home().name()))?;
         println!("{}: {}", db.home().name(), if applied == 0 { "up to date" } else { "migrated" });
+    }
+    Ok(())
+}
+
+pub async fn reseal(args: MigrateArgs) -> anyhow::Result<()> {
+    let mut settings = Settings::from_env();
+    logs::start(&mut settings, logs::Format::Text);
+    // No port opens, so there is nobody to authenticate, and nothing is searched.
+    settings.set("CTXSTORE_EMBEDDINGS", "off");
+    let homes = if args.services.is_empty() { &Home::ALL[..] } else { &args.services };
+    let Process { platform, dbs, services, .. } =
+        Process::read(settings, homes, Some(Authenticator::open()), (Ipv4Addr::LOCALHOST, 0).into())?;
+    // Background work is left to the servers.
+    platform.stopping.cancel();
+    for (db, holdings) in start(&platform, &dbs, services, &mut RoutesBuilder::default()).await? {
+        let name = db.home().name();
+        let Some(holdings) = holdings else { continue };
+        let moved = platform.retire_old_keys(&db, &*holdings).await.with_context(|| format!("resealing {name}"))?;
+        println!("{name}: {moved} values encrypted again; only the first key is in use");
     }
     Ok(())
 }
@@ -82,6 +106,8 @@ pub struct Process {
     server: Server,
     dbs: Vec<Db>,
     services: Vec<Service>,
+    admin: ctxstore_admin::Config,
+    telemetry: ctxstore_telemetry::Config,
 }
 
 impl Process {
@@ -91,7 +117,6 @@ impl Process {
         auth: Option<Authenticator>,
         listen: SocketAddr,
     ) -> anyhow::Result<Self> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).init();
         server::hide_panic_messages();
         let read = |home: &Home| match home {
             Home::Session => ctxstore_session::Config::read(&mut settings).map(Service::Session),
@@ -101,10 +126,12 @@ impl Process {
         let services = homes.iter().filter_map(read).collect();
         let dbs = databases(&mut settings, homes);
         let server = Server::read(&mut settings, listen);
+        let admin = ctxstore_admin::Config::read(&mut settings);
+        let telemetry = ctxstore_telemetry::Config::read(&mut settings);
         let platform = Platform::read(&mut settings, homes, auth);
         settings.finish()?;
         let (platform, server) = platform.zip(server).context("the settings are incomplete")?;
-        Ok(Self { platform, server, dbs, services })
+        Ok(Self { platform, server, dbs, services, admin, telemetry })
     }
 
     pub async fn migrate(&self) -> anyhow::Result<()> {
@@ -116,12 +143,21 @@ impl Process {
 
     /// The port opens only when calls can be served. Returns after `shutdown`, once they have drained.
     pub async fn serve(self, shutdown: CancellationToken, ready: impl FnOnce(SocketAddr)) -> anyhow::Result<()> {
-        let Self { platform, server, dbs, services } = self;
+        let Self { platform, server, dbs, services, admin, telemetry } = self;
         let mut routes = RoutesBuilder::default();
         let Some(holdings) = shutdown.run_until_cancelled(start(&platform, &dbs, services, &mut routes)).await else {
             return Ok(());
         };
-        server.run(platform, routes, &holdings?, shutdown, ready).await
+        let holdings = holdings?;
+        let telemetry = Telemetry::start(telemetry, &platform, &dbs).await?;
+        let observer = telemetry.clone();
+        let held = holdings.iter().map(|(db, held)| (db.clone(), held.clone().unwrap_or(Arc::new(empty::Empty))));
+        let held = held.collect();
+        let trail = ctxstore_admin::start(&platform, held, admin, move |record| observer.observe(record), &mut routes);
+        let served = server.run(platform, routes, &holdings, shutdown, ready).await;
+        trail.close().await;
+        telemetry.flush().await;
+        served
     }
 }
 
@@ -144,4 +180,48 @@ async fn start(
         holdings.push((db.clone(), started.with_context(|| format!("starting the {name} service"))?));
     }
     Ok(holdings)
+}
+
+/// The holdings of a service that stores nothing.
+mod empty {
+    use std::time::SystemTime;
+
+    use ctxstore_platform::{
+        Admin, Error, Holdings, Read, Result, Scope, Sweep, Write,
+        home::{Counts, Exported, Usage},
+    };
+    use futures::{StreamExt, stream::BoxStream};
+
+    pub struct Empty;
+
+    #[tonic::async_trait]
+    impl Holdings for Empty {
+        fn export(&self, _: Scope<Admin>) -> BoxStream<'static, Result<Exported>> {
+            futures::stream::empty().boxed()
+        }
+
+        async fn import(&self, _: &Scope<Admin>, mut items: BoxStream<'_, Result<Exported>>) -> Result<Counts> {
+            items.next().await.map_or(Ok(Counts::new()), |_| Err(Error::invalid("item", "is of an unknown kind")))
+        }
+
+        async fn erase(&self, _: &Scope<Admin>) -> Result<Counts> {
+            Ok(Counts::new())
+        }
+
+        async fn release_session(&self, _: &Scope<Write>, _: &str, _: SystemTime, _: bool) -> Result<Counts> {
+            Ok(Counts::new())
+        }
+
+        async fn usage(&self, _: &Scope<Read>) -> Result<Vec<Usage>> {
+            Ok(Vec::new())
+        }
+
+        async fn stored_bytes(&self, _: &Sweep, _: &str) -> Result<i64> {
+            Ok(0)
+        }
+
+        async fn reseal(&self, _: &Sweep) -> Result<i64> {
+            Ok(0)
+        }
+    }
 }

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, time::SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use ctxstore_proto::admin::Service;
 use futures::stream::BoxStream;
 
 use crate::{Admin, Read, Result, Scope, Sweep, Write};
@@ -38,6 +39,12 @@ impl Home {
     /// A setting of this service alone, such as `CTXSTORE_SESSION_URI`.
     pub fn setting(self, suffix: &str) -> String {
         format!("CTXSTORE_{}_{suffix}", self.name().to_uppercase())
+    }
+}
+
+impl From<Home> for Service {
+    fn from(home: Home) -> Self {
+        [Self::Session, Self::Memory, Self::Artifact][home as usize]
     }
 }
 

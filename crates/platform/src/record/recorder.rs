@@ -68,9 +68,11 @@ impl Platform {
     pub fn take_records(&self) -> Vec<Record> {
         let mut records = std::mem::take(&mut *self.recorder.waiting.lock()).records;
         for record in &mut records {
+            // Such a call can end after the erasure that refused it has.
+            record.anonymous |= record.reason == "USER_BEING_ERASED";
             // A stranger's headers are not worth keeping, and an erasure's could name the user.
             if record.anonymous || record.caller.is_none() {
-                (record.user, record.session, record.tracestate) = Default::default();
+                (record.user, record.session, record.tracestate, record.children) = Default::default();
                 let numbers = std::mem::take(&mut record.main.numbers);
                 record.main = Step { numbers, ..Step::new(record.main.operation) };
             }
