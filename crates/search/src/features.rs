@@ -3,6 +3,7 @@
 use crate::dates::{self, Span};
 use crate::index::Document;
 use crate::lexicon::Added;
+use crate::rank::authors::USER;
 use crate::rank::weights::*;
 use crate::words;
 
@@ -36,11 +37,12 @@ impl Features {
         let day = dates::day_of(document.time);
         let names = count_names(document.text);
         let length = added.length as f32;
+        let asking = PRIOR_ASKED * added.asked as f32 / length.max(1.0)
+            + PRIOR_ENDS_ASKING * f32::from(folded.trim_end().ends_with('?'));
         let prior = PRIOR_LENGTH * length.min(FULL_LENGTH).ln_1p()
             + PRIOR_NAMES * (names as f32).ln_1p()
             + PRIOR_TIME * f32::from(added.tells_time)
-            - PRIOR_ASKED * added.asked as f32 / length.max(1.0)
-            - PRIOR_ENDS_ASKING * f32::from(folded.trim_end().ends_with('?'))
+            - asking * if document.author == USER { USER_ASKING } else { 1.0 }
             - PRIOR_OVERLONG * (length / (2.0 * FULL_LENGTH)).max(1.0).ln();
         let mention = || dates::mentions(&words::list(folded), day).next();
         Self {

@@ -149,6 +149,15 @@ async fn a_bad_download_is_refused_and_leaves_nothing() {
     }
 }
 
+#[tokio::test]
+async fn a_hub_that_hangs_up_gives_an_error_that_names_the_file() {
+    let (listener, folder) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), tempfile::tempdir().unwrap());
+    let hub = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move { drop(listener.accept().await) });
+    let error = files::fetch(&hub, folder.path()).await.err().unwrap().to_string();
+    assert!(error.starts_with("cannot download onnx/model_quantized.onnx"), "{error}");
+}
+
 /// The expected ids come from Hugging Face's `tokenizers` with the model's own tokenizer.json.
 #[tokio::test]
 async fn tokens_match_the_models_own_tokenizer() {

@@ -6,7 +6,7 @@ use crate::index::Names;
 use crate::words::{self, forms};
 
 /// The author that agent frameworks give to the person.
-const USER: &str = "user";
+pub(crate) const USER: &str = "user";
 
 /// What a query would call an author: a person's first name, or the whole of an identifier.
 pub(crate) fn short_name(author: &str) -> &str {
@@ -80,10 +80,23 @@ impl Side {
             (verb.ends_with("ed") && !verb.ends_with("eed"))
                 || matches!(verb, "said" | "told" | "gave" | "wrote" | "made")
         };
-        if words.windows(2).any(|pair| pair == ["did", "you"] || (pair[0] == "you" && past(pair[1]))) {
+        let aside = |word: &&str| matches!(*word, "had" | "have" | "ve" | "previously" | "once" | "also" | "just");
+        let words: Vec<&str> = words.iter().copied().filter(|word| !aside(word)).collect();
+        let to_agent = |pair: &[&str]| match *pair {
+            ["did", "you"] | ["the", "assistant" | "agent"] => true,
+            ["your", noun] => {
+                matches!(noun.trim_end_matches('s'), "advice" | "answer" | "recommendation" | "suggestion")
+            }
+            ["you", verb] => past(verb),
+            _ => false,
+        };
+        if words.windows(2).any(to_agent) {
             return Some(Self::Agent);
         }
-        words.iter().any(|word| matches!(*word, "i" | "my")).then_some(Self::User)
+        // "Remind me what we discussed" may be after the words of either.
+        let either = words.iter().any(|word| matches!(&*forms::stem(word), "remind" | "discuss" | "convers" | "chat"));
+        let own = words.iter().any(|word| matches!(*word, "i" | "my" | "me" | "we" | "our"));
+        (own && !either).then_some(Self::User)
     }
 
     /// Whether each author is on this side.

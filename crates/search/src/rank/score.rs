@@ -14,21 +14,32 @@ use crate::index::Index;
 pub(super) struct Spread {
     mean: f32,
     inverse_deviation: f32,
+    best: f32,
 }
 
 impl Spread {
     /// Usual values are blended in: among three memories, the closest need not be close.
     pub fn of<'a>(lists: impl Iterator<Item = &'a [f32]>) -> Self {
-        let (mut count, mut sum, mut squares) = (0u32, 0f64, 0f64);
+        let (mut count, mut sum, mut squares, mut best) = (0u32, 0f64, 0f64, 0f32);
         for similarity in lists.flatten().filter(|similarity| !similarity.is_nan()) {
             count += 1;
+            best = best.max(*similarity);
             sum += f64::from(*similarity);
             squares += f64::from(similarity * similarity);
         }
         let weight = f64::from(count) + f64::from(SMALL_STORE);
         let variance = ((squares - sum * sum / f64::from(count.max(1))) / weight) as f32;
         let deviation = ((variance + USUAL_DEVIATION.powi(2)) / 2.0).sqrt();
-        Self { mean: (sum / weight) as f32, inverse_deviation: deviation.recip() }
+        Self { mean: (sum / weight) as f32, inverse_deviation: deviation.recip(), best }
+    }
+
+    /// The similarity that a document must reach, in a search of this many.
+    fn floor(&self, documents: f32) -> f32 {
+        // The best of many unrelated documents is closer by chance than the best of a few.
+        let size = documents / (documents + FLOOR_HALFWAY);
+        let among_few = FLOOR_SMALL.max(FLOOR_BEHIND_BEST * self.best);
+        let among_many = FLOOR - (self.best - ON_TOPIC).clamp(0.0, FLOOR_GIVE);
+        among_few + (among_many - among_few) * size
     }
 }
 
@@ -37,6 +48,7 @@ pub(super) struct Scorer<'a> {
     features: &'a [Features],
     /// Whether the floor may go by similarity.
     trusted: bool,
+    floor: f32,
     similarities: &'a [f32],
     /// Similarity in deviations above the mean.
     closeness: Vec<f32>,
@@ -89,6 +101,7 @@ impl<'a> Scorer<'a> {
             request,
             features: &index.features,
             trusted: query.vector.is_some_and(|vector| vector.trusted),
+            floor: spread.floor(request.documents),
             similarities,
             closeness,
             matches,
@@ -119,7 +132,8 @@ impl<'a> Scorer<'a> {
             parts.context = WORDS * (found.with_neighbours - found.own)
                 + self.neighbours(features, closeness)
                 + self.sessions[features.session as usize];
-            parts.prior = features.prior + PRIOR_OPENING * f32::from(features.previous == NONE);
+            let opens = f32::from(features.previous == NONE) * (features.length as f32 / OPENING_LENGTH).min(1.0);
+            parts.prior = features.prior + PRIOR_OPENING * opens;
         }
         parts.prior =
             (parts.prior + ASKED_NAME * f32::from(self.request.asks_name & features.names)) * self.prior_weight;
@@ -152,7 +166,7 @@ impl<'a> Scorer<'a> {
         fits.fold(0.0, f32::max) + ASKED_WHEN * f32::from(self.request.asks_when & features.tells_time)
     }
 
-    /// The floor is absolute: it asks how well this document matches, not whether others match worse.
+    /// The floor is absolute: a document does not pass just because the others match worse.
     pub fn passes_floor(&self, slot: usize, parts: &Parts) -> bool {
         let (features, found) = (&self.features[slot], &self.matches.documents[slot]);
         let dated = !self.request.times.is_empty() && parts.time >= DATE;
@@ -169,10 +183,7 @@ impl<'a> Scorer<'a> {
         let similarity = |slot: u32| self.similarities.get(slot as usize).copied().unwrap_or(f32::NAN);
         let near = from_neighbours * NEAR_DISCOUNT * similarity(features.previous).max(similarity(features.next));
         let hints = FLOOR_HINT * (f32::from(dated) + f32::from(parts.author >= AUTHOR));
-        // The best of many unrelated documents is closer by chance than the best of a few.
-        let size = self.request.documents / (self.request.documents + FLOOR_HALFWAY);
-        let floor = FLOOR_SMALL + (FLOOR - FLOOR_SMALL) * size;
-        self.similarities[slot].max(near) + FLOOR_COVERAGE * coverage + hints >= floor || found.coverage > 0.99
+        self.similarities[slot].max(near) + FLOOR_COVERAGE * coverage + hints >= self.floor || found.coverage > 0.99
     }
 }
 

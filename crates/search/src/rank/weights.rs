@@ -61,6 +61,10 @@ pub const PRIOR_TIME: f32 = 0.5;
 pub const PRIOR_OPENING: f32 = 0.5;
 pub const PRIOR_ASKED: f32 = 1.6;
 pub const PRIOR_ENDS_ASKING: f32 = 0.3;
+/// The part of those two that applies to the user, who tells an agent most things while asking for something.
+pub const USER_ASKING: f32 = 0.5;
+/// An opening turn of fewer words is more of a greeting than news.
+pub const OPENING_LENGTH: f32 = 10.0;
 /// Past this many words a turn gains nothing. Past twice as many it loses, as it has more chances to match by accident.
 pub const FULL_LENGTH: f32 = 30.0;
 pub const PRIOR_OVERLONG: f32 = 0.5;
@@ -72,6 +76,11 @@ pub const FLOOR: f32 = 0.25;
 /// The floor of an empty index, and the size at which it has risen halfway.
 pub const FLOOR_SMALL: f32 = 0.18;
 pub const FLOOR_HALFWAY: f32 = 100.0;
+/// Among a few documents, one with less than this part of the closest one's similarity is left out too.
+pub const FLOOR_BEHIND_BEST: f32 = 0.4;
+/// A document this close shows that the query's subject is there. The floor gives way by what the closest has beyond it.
+pub const ON_TOPIC: f32 = 0.35;
+pub const FLOOR_GIVE: f32 = 0.1;
 pub const FLOOR_COVERAGE: f32 = 0.25;
 pub const FLOOR_HINT: f32 = 0.1;
 pub const LENT_COVERAGE: f32 = 0.6;

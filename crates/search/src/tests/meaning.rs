@@ -10,7 +10,7 @@ async fn embedder() -> &'static Embedder {
     EMBEDDER.get_or_init(|| async { Embedder::local(None).await.unwrap() }).await
 }
 
-async fn embedded(documents: &[Document<'_>]) -> Index {
+pub(super) async fn embedded(documents: &[Document<'_>]) -> Index {
     let texts: Vec<Text> =
         documents.iter().map(|document| Text { author: document.author, text: document.text }).collect();
     let mut index = Index::new();
@@ -25,7 +25,7 @@ async fn facts(texts: &[&str]) -> Index {
     embedded(&(0..).zip(texts).map(|(key, text)| Document::fact(key, text)).collect::<Vec<_>>()).await
 }
 
-async fn found(index: &Index, text: &str) -> Vec<i64> {
+pub(super) async fn found(index: &Index, text: &str) -> Vec<i64> {
     let vector = embedder().await.embed_query(&index.query_text(text)).await.unwrap();
     let hits = index.search(&Query { vector: Some(&vector), ..Query::new(text, 10) }, |_, _| true);
     hits.iter().map(|hit| hit.key).collect()

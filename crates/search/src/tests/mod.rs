@@ -1,5 +1,6 @@
 //! The crate's promises, tested through its public interface.
 
+mod assistant_chats;
 mod meaning;
 mod ranking;
 mod words;

@@ -47,8 +47,19 @@ fn an_agent_named_after_a_common_word_is_not_named_by_that_word() {
 #[test]
 fn pronouns_point_to_the_user_or_the_agent() {
     let index = index_of(&[turn(0, "a", "user", "The hotel Alba"), turn(1, "b", "planner", "The hotel Rio")]);
-    assert_eq!(found(&index, "Which hotel did I like?"), [0, 1]);
-    assert_eq!(found(&index, "Which hotel did you suggest for my trip?"), [1, 0]);
+    for query in ["Which hotel did I like?", "Where is our hotel?"] {
+        assert_eq!(found(&index, query), [0, 1], "{query}");
+    }
+    for query in [
+        "Which hotel did you suggest for my trip?",
+        "The hotel you had mentioned to me",
+        "I forget your advice on a hotel",
+        "Which hotel did the assistant find me?",
+    ] {
+        assert_eq!(found(&index, query), [1, 0], "{query}");
+    }
+    let hits = index.search(&Query::new("Remind me which hotel we discussed", 10), |_, _| true);
+    assert_eq!(hits.iter().map(|hit| hit.parts.author).collect::<Vec<_>>(), [0.0, 0.0]);
 }
 
 #[test]
