@@ -5,5 +5,6 @@ mod support;
 
 mod artifact;
 mod client;
+mod commands;
 mod session;
 mod startup;

@@ -15,6 +15,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("descriptors.bin"), prost::Message::encode_to_vec(&descriptors))?;
     // Large bodies pass through these packages, so their bytes are shared instead of copied.
-    tonic_prost_build::configure().bytes(".ctxstore.artifact").bytes(".ctxstore.admin").compile_fds(descriptors)?;
+    let builder = tonic_prost_build::configure().bytes(".ctxstore.artifact").bytes(".ctxstore.admin");
+    let mut config = tonic_prost_build::Config::new();
+    config.enable_type_names();
+    builder.compile_fds_with_config(descriptors, config)?;
     Ok(())
 }

@@ -29,8 +29,10 @@ pub struct Config {
     pub memory: Address,
     pub artifact: Address,
     pub credentials: Credentials,
-    /// The deadline of a call, and how long [`Client::retry`] goes on.
+    /// The deadline of a call.
     pub timeout: Duration,
+    /// How long [`Client::retry`] goes on.
+    pub patience: Duration,
 }
 
 impl Config {
@@ -38,7 +40,8 @@ impl Config {
     pub fn new(uri: &str) -> Result<Self> {
         let address: Address = uri.parse()?;
         let (session, memory, artifact) = (address.clone(), address.clone(), address);
-        Ok(Self { session, memory, artifact, credentials: Credentials::from_env(), timeout: Duration::from_secs(60) })
+        let (timeout, patience) = (Duration::from_secs(60), Duration::from_secs(60));
+        Ok(Self { session, memory, artifact, credentials: Credentials::from_env(), timeout, patience })
     }
 
     /// From `CTXSTORE_URI`, and `CTXSTORE_SESSION_URI` and its like where the services run apart.
@@ -64,6 +67,7 @@ pub struct Client {
     connections: Arc<[Connection; 3]>,
     headers: Arc<HeaderMap>,
     timeout: Duration,
+    patience: Duration,
 }
 
 /// The transport of the generated clients.
@@ -94,7 +98,7 @@ impl Client {
             false => Connection::new(address, &config.credentials),
         };
         let connections = Arc::new([session.clone(), connect(&config.memory)?, connect(&config.artifact)?]);
-        Ok(Self { connections, headers: Arc::default(), timeout: config.timeout })
+        Ok(Self { connections, headers: Arc::default(), timeout: config.timeout, patience: config.patience })
     }
 
     pub fn connect(uri: &str) -> Result<Self> {
@@ -140,7 +144,7 @@ impl Client {
         Self { headers: Arc::new(headers), ..self.clone() }
     }
 
-    /// Makes a call again while the service is away or asks for a pause, until the timeout. Use it only for calls
+    /// Makes a call again while the service is away or asks for a pause, until patience ends. Use it only for calls
     /// that the contract says are safe to retry.
     pub async fn retry<T, F>(&self, call: impl Fn() -> F) -> Result<T>
     where
@@ -154,7 +158,7 @@ impl Client {
             };
             let asked = status.get_details_retry_info().and_then(|info| info.retry_delay);
             let wait = asked.unwrap_or_default().max(pause).mul_f64(rand::random_range(1.0..1.5));
-            if (asked.is_none() && status.code() != Code::Unavailable) || start.elapsed() + wait > self.timeout {
+            if (asked.is_none() && status.code() != Code::Unavailable) || start.elapsed() + wait > self.patience {
                 return Err(status.into());
             }
             tokio::time::sleep(wait).await;
@@ -164,13 +168,13 @@ impl Client {
 }
 
 /// `retry!(client, sessions.get_session(request))`: the call, through [`Client::retry`].
+#[macro_export]
 macro_rules! retry {
     ($client:expr, $service:ident . $method:ident ($request:expr)) => {{
         let (client, request): (&$crate::Client, _) = (&$client, $request);
         client.retry(|| async { client.$service().$method(request.clone()).await }).await
     }};
 }
-pub(crate) use retry;
 
 impl tower::Service<http::Request<Body>> for Link {
     type Response = http::Response<Body>;

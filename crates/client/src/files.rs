@@ -6,7 +6,7 @@ use futures::{SinkExt, StreamExt, channel::mpsc};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tonic::Streaming;
 
-use crate::{Client, Error, Result, client::retry, session::new_id};
+use crate::{Client, Error, Result, retry, session::new_id};
 
 const CHUNK_BYTES: usize = 1 << 20;
 

@@ -5,7 +5,7 @@ use ctxstore_proto::{
     session::{self as pb, EventFilter},
 };
 
-use crate::{Client, Result, client::retry};
+use crate::{Client, Result, retry};
 
 #[derive(Clone)]
 pub struct Session {

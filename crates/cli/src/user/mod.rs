@@ -4,11 +4,11 @@ mod file;
 
 use std::{
     fs::File,
-    io::{self, BufReader, BufWriter, IsTerminal, Write},
+    io::{self, BufReader, BufWriter, Write},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::Context;
 use ctxstore_client::connect::{Address, Connection, Credentials, DEFAULT_URI};
 use ctxstore_platform::{Home, sized};
 use ctxstore_proto::admin::{
@@ -91,17 +91,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
 }
 
-/// The file appears only when it is whole, and only its owner can read it.
 async fn export_to_file(client: Client, whose: Whose, path: &Path) -> anyhow::Result<()> {
-    let cannot = || format!("cannot write {}", path.display());
-    // A pipe or a device cannot be replaced.
-    if path.metadata().is_ok_and(|found| !found.is_file()) {
-        return export(client, whose, File::create(path).with_context(cannot)?).await.map(drop);
-    }
-    let file = tempfile::NamedTempFile::new_in(path.parent().with_context(cannot)?).with_context(cannot)?;
-    let items = export(client, whose, file.as_file()).await?;
-    file.as_file().sync_all().with_context(cannot)?;
-    file.persist(path).with_context(cannot)?;
+    let written = crate::files::write_whole(path, async |file| export(client, whose, file).await).await;
+    let items = written.with_context(|| format!("cannot export to {}", path.display()))?;
     eprintln!("wrote {items} items to {}", path.display());
     Ok(())
 }
@@ -110,9 +102,9 @@ async fn export(mut client: Client, whose: Whose, out: impl Write) -> anyhow::Re
     let header = Header::new(whose.app, whose.user, &whose.services);
     let request =
         pb::ExportUserRequest { app: header.app.clone(), user: header.user.clone(), services: header.services()? };
-    let mut items = client.export_user(request).await.map_err(explain)?.into_inner();
+    let mut items = client.export_user(request).await?.into_inner();
     let mut writer = Writer::start(BufWriter::new(out), &header)?;
-    while let Some(item) = items.message().await.map_err(explain)? {
+    while let Some(item) = items.message().await? {
         writer.write(&item)?;
     }
     writer.finish()
@@ -151,7 +143,7 @@ async fn import(
         }
     });
     let reply = client.import_user(ReceiverStream::new(receive)).await;
-    let counts = reply.map_err(|status| failure.try_recv().unwrap_or_else(|_| explain(status))).with_context(named)?;
+    let counts = reply.map_err(|status| failure.try_recv().unwrap_or_else(|_| status.into())).with_context(named)?;
     let counts = counts.into_inner().counts;
     if json {
         println!("{}", json!({"counts": counts_as_json(&counts)}));
@@ -164,11 +156,13 @@ async fn import(
 
 async fn erase(mut client: Client, whose: Whose, yes: bool, json: bool) -> anyhow::Result<()> {
     if !yes {
-        confirm(&whose)?;
+        crate::output::confirm(&format!("Erase all that is held on {} in the app {}?", whose.user, whose.app))?;
     }
     let services = whose.services.iter().map(|&home| file::wire(home)).collect();
     let request = pb::EraseUserRequest { app: whose.app, user: whose.user, services, begin_only: false };
-    let failed = |status| explain(status).context("the erasure is not complete; run the same command again to resume");
+    let failed = |status| {
+        anyhow::Error::from(status).context("the erasure is not complete; run the same command again to resume")
+    };
 
     // The store forgets the handles when it finishes, so they are shown first.
     let begin = pb::EraseUserRequest { begin_only: true, ..request.clone() };
@@ -189,17 +183,6 @@ async fn erase(mut client: Client, whose: Whose, yes: bool, json: bool) -> anyho
     Ok(())
 }
 
-fn confirm(whose: &Whose) -> anyhow::Result<()> {
-    ensure!(io::stdin().is_terminal(), "an erasure cannot be undone; pass --yes to go ahead");
-    eprint!("Erase all that is held on {:?} in the app {:?}? This cannot be undone. [y/N] ", whose.user, whose.app);
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-        bail!("nothing was erased");
-    }
-    Ok(())
-}
-
 fn print_counts(counts: &[pb::Count]) {
     for count in counts {
         println!("  {:8}  {:20} {:>9}", file::service_name(count.service), count.kind, count.count);
@@ -212,8 +195,4 @@ fn counts_as_json(counts: &[pb::Count]) -> serde_json::Value {
         all[file::service_name(count.service)][&count.kind] = count.count.into();
     }
     all
-}
-
-fn explain(status: tonic::Status) -> anyhow::Error {
-    anyhow!("{}", status.message().replace(char::is_control, " "))
 }

@@ -6,7 +6,7 @@ use ctxstore_proto::{
 };
 
 use super::{Context, ENDED};
-use crate::{Content, Result, client::retry};
+use crate::{Content, Result, retry};
 
 impl Context {
     /// Saves a new version, and records it on the next event. A name that starts with `user:` spans sessions.
