@@ -99,3 +99,13 @@ async def load(service, app, session="s", **options):
 
 async def create(service, app, session="s", **options):
     return await service.create_session(app_name=app, user_id="ada", session_id=session, **options)
+
+
+def steps_of(records):
+    for record in records:
+        yield from (record.step, *record.children)
+
+
+async def audit(client, app, **only):
+    pages = client.admin.list_audit_records.pages(app=app, user="ada", **only)
+    return [record async for page in pages for record in page.records]

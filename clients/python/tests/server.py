@@ -1,9 +1,11 @@
 """The real binary, on a data folder of its own."""
 
+import asyncio
 import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -26,6 +28,24 @@ def eventually(what, condition, seconds=90):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.02)
     return found
+
+
+async def soon(condition, seconds=60):
+    async with asyncio.timeout(seconds):
+        while not (found := await condition()):
+            await asyncio.sleep(0.05)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def run(*command, cwd=ROOT, check=True, **settings):
+    done = subprocess.run(command, cwd=cwd, env=environment(**settings), capture_output=True, text=True, timeout=600)
+    assert not (check and done.returncode), done.stdout + done.stderr
+    return done
 
 
 class Server:

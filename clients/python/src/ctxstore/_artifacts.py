@@ -39,7 +39,7 @@ class Artifacts(_services.ArtifactService):
                 yield pb.UploadArtifactRequest(data=piece)
             yield pb.UploadArtifactRequest(last=True, sha256=digest.hexdigest())
 
-        return await self._connection.retrying(lambda _: self.upload_artifact(pieces()), True, None)
+        return await self._connection.retrying(lambda _: self.upload_artifact(pieces()))
 
     async def load(self, request: pb.LoadArtifactRequest) -> tuple[pb.ArtifactVersion, bytes]:
         """A version and its content, with retries. Text comes as UTF-8, and a pointer has no content."""
@@ -55,4 +55,4 @@ class Artifacts(_services.ArtifactService):
             replies = [reply async for reply in self.download_artifact(**fields)]
             return replies[0].artifact, b"".join(reply.data for reply in replies)
 
-        return await self._connection.retrying(download, True, None)
+        return await self._connection.retrying(download)

@@ -50,7 +50,7 @@ class Unary(_Rpc[Fields, Request, Reply]):
                 raise self._connection.error(failure) from None
             return reply
 
-        return await self._connection.retrying(attempt, _retry.rule_for(self._name)(request), timeout)
+        return await self._connection.retrying(attempt, lambda: _retry.rule_for(self._name)(request), timeout)
 
     async def pages(self, *args: Fields.args, **fields: Fields.kwargs) -> AsyncIterator[Reply]:
         """Every page of a listing."""

@@ -3,6 +3,7 @@ from typing import Self, Unpack
 from ctxstore import _services
 from ctxstore._artifacts import Artifacts
 from ctxstore._connection import Connection
+from ctxstore._sessions import Sessions
 from ctxstore._settings import Options, Settings, service_uri
 
 
@@ -29,7 +30,7 @@ class Client:
         ]
         self._connections = {each: Connection(Settings(each, options)) for each in uris}
         sessions, memories, artifacts = (self._connections[each] for each in uris)
-        self.sessions = _services.SessionService(sessions)
+        self.sessions = Sessions(sessions)
         self.memories = _services.MemoryService(memories)
         self.artifacts = Artifacts(artifacts)
         self.admin = _services.AdminService(sessions)

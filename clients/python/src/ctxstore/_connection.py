@@ -97,7 +97,12 @@ class Connection:
             self._open(loop)
         return error
 
-    async def retrying(self, attempt: Callable[[float], Awaitable[T]], safe: bool, timeout: float | None) -> T:
+    async def retrying(
+        self,
+        attempt: Callable[[float], Awaitable[T]],
+        safe: Callable[[], bool] = lambda: True,
+        timeout: float | None = None,
+    ) -> T:
         """Calls `attempt` with the seconds that are left, until it succeeds or trying again is unsafe or futile."""
         start, timeout = time.monotonic(), self.settings.timeout if timeout is None else timeout
         left, delay, warned = timeout, _FIRST_DELAY, False
@@ -110,7 +115,7 @@ class Connection:
                 pause = max(error.retry_after or 0, delay) * random.uniform(1, 1.5)
                 elapsed = time.monotonic() - start
                 left = timeout - elapsed - pause
-                if not (shed or (safe and error.code == grpc.StatusCode.UNAVAILABLE)) or left < _FIRST_DELAY:
+                if not (shed or (error.code == grpc.StatusCode.UNAVAILABLE and safe())) or left < _FIRST_DELAY:
                     raise
                 if elapsed > _WARN_AFTER and not warned:
                     logger.warning("retrying for up to %.0f s: %s", left, error)

@@ -5,7 +5,8 @@ from ctxstore._connection import Connection
 from ctxstore.admin.v1 import admin_pb2
 from ctxstore.artifact.v1 import artifact_pb2
 from ctxstore.memory.v1 import memory_pb2
-from ctxstore.session.v1 import session_pb2, window_pb2
+from ctxstore.session.v1 import session_pb2
+from ctxstore.session.v1 import window_pb2
 
 
 class AdminService:

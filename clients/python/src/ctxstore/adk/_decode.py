@@ -6,6 +6,7 @@ validated as usual, and so is the whole of an event that holds anything unexpect
 """
 
 import functools
+import gc
 import json
 from collections.abc import Callable
 from types import NoneType, UnionType
@@ -20,6 +21,7 @@ from pydantic_core import from_json
 _Convert = Callable[[Any], Any]
 
 _DIRECT = (Event, EventActions, NodeInfo, types.Content, types.Part, types.FunctionCall, types.FunctionResponse)
+_MANY = 32
 _AS_PARSED = (Any, str, bool, int, dict[str, Any], dict[str, int])
 
 _set_fields, _set_fields_set, _set_extra, _set_private = (
@@ -112,3 +114,15 @@ def parse_event(text: str) -> Event:
     except _Unexpected:
         event = Event.model_validate(data, extra="ignore")
     return event
+
+
+def parse_events(texts: list[str]) -> list[Event]:
+    # An event is some twenty containers and no cycle. Left on, the collector would scan the application's whole heap
+    # during most long loads, which takes several times as long as the parsing.
+    if len(texts) < _MANY or not gc.isenabled():
+        return [parse_event(text) for text in texts]
+    gc.disable()
+    try:
+        return [parse_event(text) for text in texts]
+    finally:
+        gc.enable()

@@ -11,7 +11,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig, ListSessi
 
 from ctxstore import Error
 from ctxstore.adk._adapter import ENCODING, Adapter, AdapterOptions, Uri, adk_errors, boolean, seconds, timestamp
-from ctxstore.adk._decode import parse_event
+from ctxstore.adk._decode import parse_events
 from ctxstore.adk._encode import event_json, values_json, without_temp
 from ctxstore.adk._history import Histories, Key
 from ctxstore.adk._window import Window, read_window
@@ -173,6 +173,6 @@ def _session(stored: pb.Session, events: list[str]) -> Session:
     )
     # Assigned afterwards, since the constructor would run ADK's validation hooks on every event.
     session.state = _state(stored.state)
-    session.events = [parse_event(text) for text in events]
+    session.events = parse_events(events)
     session._storage_update_marker = stored.revision
     return session

@@ -27,20 +27,22 @@ async def _migrate(arguments: argparse.Namespace) -> Report:
     from ctxstore.migrate.run import Migration
 
     async with AsyncExitStack() as stack:
-        owners = source.no_owners()
-        artifacts = source.open_artifacts(arguments.artifacts, owners) if arguments.artifacts else None
+        owners, file_owners = source.no_owners(), source.no_owners()
+        artifacts = source.open_artifacts(arguments.artifacts, file_owners) if arguments.artifacts else None
         sessions = await source.open_sessions(arguments.sessions, owners, stack) if arguments.sessions else None
-        if unknown := set(arguments.app or ()) - owners.keys():
-            raise ValueError(f"the source has no app named {min(unknown)!r}; it has {sorted(owners)}")
-        for app in owners.keys() - set(arguments.app or owners):
-            del owners[app]
+        apps = owners.keys() | file_owners.keys()
+        if unknown := set(arguments.app or ()) - apps:
+            raise ValueError(f"the source has no app named {min(unknown)!r}; it has {sorted(apps)}")
+        for app in apps - set(arguments.app or apps):
+            owners.pop(app, None)
+            file_owners.pop(app, None)
         migration = Migration(
             sessions,
             artifacts,
             await stack.enter_async_context(SessionService(arguments.to, cache_bytes=0)),
             await stack.enter_async_context(ArtifactService(arguments.to)),
         )
-        return await migration.run(owners)
+        return await migration.run(owners, file_owners)
 
 
 def main() -> None:

@@ -33,10 +33,10 @@ class Migration:
     target_artifacts: ArtifactService
     report: Report = field(default_factory=Report)
 
-    async def run(self, owners: Owners) -> Report:
-        checks = await self._copy_sessions(self.source_sessions, owners) if self.source_sessions else []
+    async def run(self, session_owners: Owners, file_owners: Owners) -> Report:
+        checks = await self._copy_sessions(self.source_sessions, session_owners) if self.source_sessions else []
         if self.source_artifacts:
-            checks += await self._copy_artifacts(self.source_artifacts, owners)
+            checks += await self._copy_artifacts(self.source_artifacts, file_owners)
         await self._do("verifying", checks)
         return self.report
 
@@ -58,7 +58,6 @@ class Migration:
             app_state = {}
             for listed in (await source.list_sessions(app_name=app)).sessions:
                 key = (app, listed.user_id, listed.id)
-                users[listed.user_id].add(listed.id)
                 app_state = sessions.app_state(listed)
                 copies.append((place_of(*key), partial(copy, *key)))
                 checks.append((place_of(*key), partial(check, *key)))

@@ -1,5 +1,7 @@
 """Opens ADK's stores, and finds out who is in them, which ADK's interfaces cannot always say."""
 
+import os
+import re
 import sqlite3
 from collections import defaultdict
 from contextlib import AsyncExitStack, closing
@@ -13,6 +15,8 @@ from google.adk.sessions import BaseSessionService
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 
 _OWNERS = "SELECT app_name, user_id FROM sessions UNION SELECT app_name, user_id FROM user_states"
+# Ids may hold slashes.
+_SCOPE = re.compile(r"apps/(.+?)/users/(.+?)(?:/sessions/(.+?))?/artifacts", re.DOTALL)
 
 Owners = defaultdict[str, defaultdict[str, set[str]]]
 """Session ids by app and user."""
@@ -30,11 +34,11 @@ def _existing(path: str) -> Path:
 
 
 async def open_sessions(uri: str, owners: Owners, stack: AsyncExitStack) -> BaseSessionService:
-    parts = urlsplit(uri if "://" in uri else f"sqlite:///{uri}")
-    if parts.scheme.startswith("sqlite"):
-        path = _existing(parts.path.removeprefix("/"))
+    scheme = urlsplit(uri).scheme if "://" in uri else "sqlite"
+    if scheme.startswith("sqlite"):
+        path = _existing(urlsplit(uri).path.removeprefix("/") if "://" in uri else uri)
     store: BaseSessionService
-    if parts.scheme == "sqlite":
+    if scheme == "sqlite":
         with closing(sqlite3.connect(path)) as database:
             rows: list[Any] = database.execute(_OWNERS).fetchall()
         store = SqliteSessionService(str(path))
@@ -51,11 +55,19 @@ async def open_sessions(uri: str, owners: Owners, stack: AsyncExitStack) -> Base
     return store
 
 
+def _raise(error: OSError) -> None:
+    raise error
+
+
 def open_artifacts(uri: str, owners: Owners) -> BaseArtifactService:
     if "://" in uri and not uri.startswith("file://"):
         raise ValueError("--artifacts takes a folder or a file:// URI")
     root = _existing(url2pathname(urlsplit(uri).path) if "://" in uri else uri)
-    # Files outlive their session, so the session store does not know them all.
-    for user in root.glob("apps/*/users/*/"):
-        owners[user.parents[1].name][user.name] |= {session.name for session in user.glob("sessions/*/")}
+    for folder, inner, _ in os.walk(root, onerror=_raise):
+        if scope := _SCOPE.fullmatch(Path(folder).relative_to(root).as_posix()):
+            app, user, session = scope.groups()
+            owners[app][user] |= {session} if session else set()
+            inner.clear()
+    if not (root / "apps").is_dir() and any(root.iterdir()):
+        raise ValueError(f"{root} is not an ADK artifact store: it has no folder named apps")
     return FileArtifactService(root)
