@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from google.adk.agents import Context, LlmAgent
-from google.adk.models import BaseLlm, LlmRequest, LlmResponse
+from google.adk.models import BaseLlm
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.adk.runners import Runner
-from google.adk.tools import load_memory
+from google.adk.tools.load_memory_tool import load_memory_tool
 from google.genai import types
 from langgraph.graph import START, StateGraph
 from langgraph.runtime import Runtime
@@ -87,7 +89,7 @@ async def keep_statements(callback_context: Context) -> None:
         await callback_context.add_session_to_memory()
 
 
-agent = LlmAgent(name="concierge", model=OfflineModel(), tools=[load_memory], after_agent_callback=keep_statements)
+agent = LlmAgent(name="concierge", model=OfflineModel(), tools=[load_memory_tool], after_agent_callback=keep_statements)
 
 
 async def main(user: str) -> None:

@@ -5,7 +5,7 @@ import os
 from google.adk.agents import Context, LlmAgent
 from google.adk.apps import App
 from google.adk.memory.memory_entry import MemoryEntry
-from google.adk.tools import load_memory
+from google.adk.tools.load_memory_tool import load_memory_tool
 from google.genai import types
 
 from ctxstore.adk import TracePlugin
@@ -51,7 +51,7 @@ hotel_finder = LlmAgent(
     description="Finds and compares hotels.",
     model=model,
     instruction="Look up the traveller's hotel preferences in memory, then search for hotels and recommend one.",
-    tools=[load_memory, search_hotels],
+    tools=[load_memory_tool, search_hotels],
     # So that every turn starts at the planner.
     disallow_transfer_to_parent=True,
 )
