@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { randomBytes, randomUUID } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { after, test } from "node:test";
 
 import { trace } from "@opentelemetry/api";
@@ -7,7 +9,7 @@ import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { Client, Code, fromValues, pages, toValues, withRun } from "ctxstore";
 
 import { relay } from "./support/relay.js";
-import { Server, until } from "./support/server.js";
+import { root, Server, until } from "./support/server.js";
 
 const server = await Server.start();
 const client = new Client({ uri: server.uri });
@@ -20,6 +22,22 @@ async function newSession(more) {
 }
 
 const said = (text, id) => ({ id, author: "user", parts: [{ kind: { case: "text", value: text } }] });
+
+test("every RPC of the contract reaches its service", async () => {
+  const stubs = { session: client.sessions, memory: client.memories, artifact: client.artifacts, admin: client.admin };
+  assert.deepEqual(readdirSync(join(root, "proto/ctxstore")).sort(), [...Object.keys(stubs), "common"].sort());
+  for (const [service, stub] of Object.entries(stubs)) {
+    const contract = readFileSync(join(root, `proto/ctxstore/${service}/v1/${service}.proto`), "utf8");
+    const rpcs = [...contract.matchAll(/^ *rpc (\w)(\w+)\((stream )?/gm)];
+    assert.equal(rpcs.length, Object.keys(stub).length);
+    for (const [, initial, rest, streams] of rpcs) {
+      // Only the service itself looks at a request closely enough to refuse this app.
+      const request = { app: "a\0b" };
+      const call = stub[initial.toLowerCase() + rest](streams ? [request] : request);
+      await assert.rejects(call.next?.() ?? call, { reason: "INVALID_FIELD" }, initial + rest);
+    }
+  }
+});
 
 test("typed events and values come back as they were sent", async () => {
   const state = { city: "Oslo", nul: "a\0b", lone: "\ud800", big: 2n ** 70n, wide: 2n ** 60n, n: 3, list: [1.5, null] };

@@ -2,8 +2,6 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
 import * as adk from "@google/adk";
-import { pages } from "ctxstore";
-import { TracePlugin } from "ctxstore/adk";
 
 import { call, newKey, plain, say, Scripted, services, tool } from "./support/agents.js";
 import { Server, until } from "./support/server.js";
@@ -20,7 +18,9 @@ test("a second turn recalls the first", async () => {
   const first = await say(fresh(), agent("guide", model), key, "I am going to Bergen.");
   await say(fresh(), agent("guide", model), key, "Where am I going?");
   assert.deepEqual(model.saw, ["user: I am going to Bergen.", "model: Noted.", "user: Where am I going?"]);
-  assert.deepEqual(plain((await load(key)).events[1]), plain(first[0]));
+  const { events } = await load(key);
+  assert.deepEqual(plain(events[1]), plain(first[0]));
+  assert.deepEqual(Object.getOwnPropertySymbols(events[1]), Object.getOwnPropertySymbols(first[0]));
 });
 
 test("outputKey hands on to the next agent, and a temp: key lasts for the invocation only", async () => {
@@ -50,6 +50,22 @@ test("parallel agents share one log, and each sees only its branch", async () =>
   assert.deepEqual(stored.state, { a: "a2", b: "b2", c: "c2", d: "d2" });
   assert.deepEqual(plain(stored.events.filter((event) => event.author !== "user")), plain(events));
   assert.deepEqual(models.c.saw, ["user: one", "model: c1", "user: two"]);
+});
+
+test("of two parallel writes to a key, the later one is stored, whichever is appended last", async () => {
+  const [key, config] = [newKey(), fresh()];
+  const add = ({ state }) => state.set("seats", state.get("seats", 0) + 1);
+  let added = false;
+  const slow = tool("add", async (_, context) => {
+    add(context);
+    added = true;
+    await until("the other's append", async () => (await config.sessionService.getSession(key)).state.seats);
+    return {};
+  });
+  const quick = tool("add", (_, context) => until("the first write", () => added).then(() => add(context) ?? {}));
+  const subAgents = [slow, quick].map((one, n) => agent(`a${n}`, new Scripted(call("add"), "Done."), { tools: [one] }));
+  await say(config, new adk.ParallelAgent({ name: "fan", subAgents }), key, "Two seats.");
+  assert.deepEqual((await load(key)).state, { seats: 2 });
 });
 
 const summarizer = () => new adk.LlmSummarizer({ llm: new Scripted(..."ABCDEFGH".split("")) });
@@ -132,47 +148,30 @@ test("an interaction id and cache metadata survive a reload", async () => {
   assert.deepEqual((await load(key)).events.at(-1).cacheMetadata, cacheMetadata);
 });
 
-test("the trace links memory and artifacts to their agent, nests agents, and names temp: keys", async () => {
-  const [key, config] = [newKey(), fresh()];
-  const work = (name) =>
-    tool(`${name}_tool`, async (_, context) => {
-      context.state.set(`temp:${name}`, "a private value");
-      await context.saveArtifact(`${name}.csv`, { text: "a private value" });
-      return {};
-    });
-  const subAgents = ["hotels", "trains"].map((name) =>
-    agent(name, new Scripted(call(`${name}_tool`), "Done."), { tools: [adk.PRELOAD_MEMORY, work(name)] }),
-  );
-  const plugins = [new TracePlugin(config.sessionService)];
-  const [{ invocationId }] = await say(
-    { ...config, plugins },
-    new adk.ParallelAgent({ name: "planner", subAgents }),
-    key,
-    "Go.",
-  );
-  await config.sessionService.close();
+test("an agent used as a tool keeps its history in an app of its own name", async () => {
+  const [key, model] = [newKey(), new Scripted("Noted.", "Bergen.")];
+  const name = `${key.appName}_notes`;
+  const tools = [new adk.AgentTool({ agent: agent(name, model, { outputKey: "note" }) })];
+  for (const request of ["Bergen", "Where?"]) {
+    await say(fresh(), agent("guide", new Scripted(call(name, { request }), "Done."), { tools }), key, "Go.");
+  }
+  assert.deepEqual(model.saw, ["user: Bergen", "model: Noted.", "user: Where?"]);
+  assert.deepEqual((await load(key)).state, { note: "Bergen." });
+  assert.equal((await load({ ...key, appName: name })).events.length, 4);
+});
 
-  const expected = ["agent.start planner < : ", "agent.end planner < : "].concat(
-    ...["hotels", "trains"].map((name) => [
-      `agent.start ${name} < planner: `,
-      `memory.search ${name} < : `,
-      `model.call ${name} < planner: scripted`,
-      `tool.run ${name} < planner: ${name}_tool`,
-      `artifact.save ${name} < : ${name}.csv`,
-      `state.write ${name} < : temp:${name}`,
-      `agent.end ${name} < planner: `,
-    ]),
-  );
-  const query = { app: key.appName, user: key.userId, session: key.sessionId, invocation: invocationId };
-  await until("every step to be recorded", async () => {
-    const steps = new Set();
-    for await (const { records } of pages(config.sessionService.client.admin.listAuditRecords, query)) {
-      for (const step of records.flatMap((record) => [record.step, ...record.children])) {
-        steps.add(`${step.operation} ${step.agent} < ${step.parentAgent}: ${step.names}`);
-      }
-    }
-    return expected.every((step) => steps.has(step));
-  });
+test("a workflow that waits for input is resumed by another worker, and does not repeat finished nodes", async () => {
+  const [key, ran] = [newKey(), []];
+  const step = (name, run) => new adk.FunctionNode(name, (_, input) => ran.push(name) && run(input));
+  const workflow = () => {
+    const price = step("price", () => ({ per_night: 180 }));
+    const ask = step("ask", () => new adk.RequestInput({ interruptId: "nights", message: "How many nights?" }));
+    return new adk.Workflow({ name: "booking", edges: [["START", price, ask, step("book", (n) => `Booked ${n}.`)]] });
+  };
+  await say(fresh(), workflow(), key, "Book it.");
+  const events = await say(fresh(), workflow(), key, "three");
+  assert.deepEqual(ran, ["price", "ask", "book"]);
+  assert.equal(events.at(-1).output, "Booked three.");
 });
 
 test("a confirmation is answered after a restart, and the tool gets its real arguments", async () => {

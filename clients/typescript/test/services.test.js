@@ -23,7 +23,7 @@ apps:
 `;
 const server = await Server.start((dir) => {
   writeFileSync(join(dir, "policy.yaml"), POLICY);
-  return { CTXSTORE_POLICY: join(dir, "policy.yaml") };
+  return { CTXSTORE_POLICY_FILE: join(dir, "policy.yaml") };
 });
 after(() => server.stop());
 
@@ -75,12 +75,15 @@ test("the cache keeps to its size, dropping the session used longest ago", async
 
 test("editing a loaded session changes no other load", async () => {
   const key = newKey();
-  await start(key, message("kept", { actions: { stateDelta: { list: [1] } } }));
+  const customMetadata = JSON.parse('{"__proto__": {"own": [1]}}');
+  await start(key, message("kept", { customMetadata, actions: { stateDelta: { list: [1] } } }));
   const loaded = await sessions.getSession(key);
   const before = plain(loaded);
   loaded.events[0].content.parts[0].text = "edited";
   loaded.events.push(message("extra"));
   loaded.state.list.push(2);
+  loaded.events[0].actions.stateDelta.list.push(2);
+  loaded.events[0].customMetadata.__proto__.own.push(2);
   assert.deepEqual(plain(await sessions.getSession(key)), before);
 });
 

@@ -7,12 +7,13 @@ import type { Client } from "../client.js";
 import type * as pb from "../gen/ctxstore/session/v1/session_pb.js";
 import type { WindowOptionsSchema } from "../gen/ctxstore/session/v1/window_pb.js";
 import { pages } from "../pages.js";
+import { copy, parseEvent } from "./events.js";
 import { encoding, type SessionKey, timestamp } from "./wire.js";
 
 export interface History {
   session: pb.Session;
-  /** Each event's JSON, oldest first. */
-  events: string[];
+  /** Oldest first, and the caller's own to change. */
+  events: Event[];
 }
 
 export type Window = Pick<MessageInitShape<typeof WindowOptionsSchema>, "lastTurns" | "maxTokens" | "stepTurns">;
@@ -22,15 +23,14 @@ type Filter = MessageInitShape<typeof pb.EventFilterSchema>;
 /** Never changed once it is made, so that reads of one session may overlap. */
 interface Cached {
   cursor: string;
-  events: string[];
+  events: Event[];
   bytes: number;
   /** Set, with no events, if this life of the session has a rewind or another runtime's summary. */
   windowedLife?: string;
 }
 
-/** What an entry, and each event in it, takes beyond its text. */
-const ENTRY_BYTES = 256;
-const EVENT_BYTES = 32;
+/** What an entry, or an event in it, takes beyond its text. */
+const OVERHEAD_BYTES = 256;
 
 /**
  * The cache holds only what the server sent, never what was appended here, so it agrees with the stored form after a
@@ -62,10 +62,10 @@ export class Histories {
     const last = numRecentEvents ? BigInt(numRecentEvents) : undefined;
     const reply = await this.#read(key, { last, fromTime: afterTimestamp ? timestamp(afterTimestamp) : undefined });
     if (!reply.needsWindow) {
-      return { session: reply.session!, events: reply.events.map((event) => event.adkJson) };
+      return { session: reply.session!, events: reply.events.map(parseEvent) };
     }
     const { session, events } = await this.window(key);
-    const recent = events.filter((json) => (JSON.parse(json) as Event).timestamp >= (afterTimestamp ?? 0));
+    const recent = events.filter((event) => event.timestamp >= (afterTimestamp ?? 0));
     return { session, events: recent.slice(-(numRecentEvents ?? 0)) };
   }
 
@@ -76,7 +76,7 @@ export class Histories {
     for await (const page of pages(this.client.sessions.getWindow, { ...key, options, encoding })) {
       session ??= page.session;
       for (const event of page.events) {
-        events.push(event.adkJson);
+        events.push(parseEvent(event));
       }
     }
     return { session: session!, events };
@@ -92,20 +92,20 @@ export class Histories {
       return held.windowedLife === life(history.session) ? [history, held] : this.#refresh(key, undefined);
     }
     const reply = await this.#read(key, { afterCursor: held?.cursor });
-    const empty = { cursor: "", events: [], bytes: ENTRY_BYTES + size(cacheKey(key)) };
+    const empty = { cursor: "", events: [], bytes: size(cacheKey(key)) };
     if (reply.needsWindow) {
       return this.#refresh(key, { ...empty, windowedLife: life(reply.session!) });
     }
     const kept: Cached = (!reply.reset && held) || empty;
     const events = kept.events.slice();
     let bytes = kept.bytes;
-    for (const { sequence, adkJson } of reply.events) {
-      const index = Number(sequence) - 1;
-      bytes += size(adkJson) - size(events[index]);
-      events[index] = adkJson;
+    for (const event of reply.events) {
+      // A replaced event goes on counting, until the entry is dropped.
+      bytes += size(event.adkJson);
+      events[Number(event.sequence) - 1] = parseEvent(event);
     }
     return [
-      { session: reply.session!, events },
+      { session: reply.session!, events: copy(events) },
       { cursor: reply.cursor, events, bytes },
     ];
   }
@@ -153,7 +153,7 @@ function life({ createTime }: pb.Session): string {
   return `${createTime?.seconds}.${createTime?.nanos}`;
 }
 
-/** At two bytes a character, which is the most that a string takes. */
-function size(text: string | undefined): number {
-  return text === undefined ? 0 : 2 * text.length + EVENT_BYTES;
+/** An estimate of the memory that JSON takes once it is parsed. */
+function size(json: string): number {
+  return 2 * json.length + OVERHEAD_BYTES;
 }

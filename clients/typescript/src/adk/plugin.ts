@@ -12,6 +12,7 @@ type Params<Name extends keyof adk.BasePlugin> = adk.BasePlugin[Name] extends (p
 interface Span {
   step: Step;
   start: number;
+  end: number;
 }
 
 /** A linked service gives the one that it wraps under this key. */
@@ -19,7 +20,8 @@ const UNLINKED = Symbol("unlinked");
 
 /**
  * Completes `ctxstore trace`: it links memory and artifact calls to their invocation and agent, and reports agents,
- * model calls and tool runs. It sends names and times, never a value. List it before plugins that answer callbacks.
+ * workflow nodes, model calls and tool runs. It sends names and times, never a value. List it before plugins that
+ * answer callbacks.
  *
  * ```ts
  * new Runner({ appName, agent, sessionService, plugins: [new TracePlugin(sessionService)] });
@@ -27,8 +29,8 @@ const UNLINKED = Symbol("unlinked");
  */
 export class TracePlugin extends adk.BasePlugin {
   readonly #reporter: Reporter;
-  /** The agents seen in each run, with when each was last active. A run has its own session object. */
-  readonly #agents = new WeakMap<adk.Session, Map<adk.BaseAgent, Span & { end: number }>>();
+  /** The agents and workflow nodes seen in each run, by name. A run has its own session object. */
+  readonly #agents = new WeakMap<adk.Session, Map<string, Span>>();
   /** Model calls by their agent's context, and tool runs by their own. */
   readonly #open = new WeakMap<adk.InvocationContext | adk.Context, Span>();
 
@@ -51,10 +53,21 @@ export class TracePlugin extends adk.BasePlugin {
   }
 
   override onEventCallback({ invocationContext, event }: Params<"onEventCallback">): Promise<undefined> {
-    if (!event.partial) {
-      this.#see(invocationContext, invocationContext.agent?.rootAgent.findAgent(event.author ?? ""));
+    if (event.partial) {
+      return NOTHING;
     }
+    this.#seeAgent(invocationContext, invocationContext.agent?.rootAgent.findAgent(event.author ?? ""));
+    return this.#touch(invocationContext, event.author);
+  }
+
+  /** A node's path is `name@run` segments joined by dots, where the run is optional. */
+  override beforeNodeCallback({ node, nodeContext }: Params<"beforeNodeCallback">): Promise<undefined> {
+    this.#start(nodeContext.invocationContext, node.name, nodeContext.nodePath.split(".").at(-2)?.split("@")[0]);
     return NOTHING;
+  }
+
+  override afterNodeCallback({ node, nodeContext }: Params<"afterNodeCallback">): Promise<undefined> {
+    return this.#touch(nodeContext.invocationContext, node.name);
   }
 
   override beforeModelCallback({ callbackContext, llmRequest }: Params<"beforeModelCallback">): Promise<undefined> {
@@ -85,7 +98,7 @@ export class TracePlugin extends adk.BasePlugin {
 
   override afterRunCallback({ invocationContext: { session } }: Params<"afterRunCallback">): Promise<undefined> {
     for (const span of this.#agents.get(session)?.values() ?? []) {
-      this.#reporter.add(session, { ...timed(span, span.end), kind: Kind.AGENT_END });
+      this.#reporter.add(session, { ...timed(span), kind: Kind.AGENT_END });
     }
     this.#agents.delete(session);
     return NOTHING;
@@ -98,36 +111,52 @@ export class TracePlugin extends adk.BasePlugin {
       memoryService: linked(context.memoryService, run),
       artifactService: linked(context.artifactService, run),
     });
-    this.#see(context, context.agent);
+    this.#seeAgent(context, context.agent);
+    return this.#touch(context, run.agent);
+  }
+
+  #seeAgent(context: adk.InvocationContext, agent: adk.BaseAgent | undefined): void {
+    if (agent) {
+      this.#seeAgent(context, agent.parentAgent);
+      this.#start(context, agent.name, agent.parentAgent?.name);
+    }
+  }
+
+  /** The first place that a name is seen in is its place in the tree. */
+  #start({ session, invocationId }: adk.InvocationContext, agent: string, parentAgent?: string): void {
+    const seen = this.#agents.get(session) ?? new Map<string, Span>();
+    this.#agents.set(session, seen);
+    if (!seen.has(agent)) {
+      const step = { invocation: invocationId, agent, parentAgent };
+      seen.set(agent, { step, start: Date.now(), end: Date.now() });
+      this.#reporter.add(session, { ...step, kind: Kind.AGENT_START });
+    }
+  }
+
+  /** Notes that an agent, and so each one above it, is still running. */
+  #touch({ session }: adk.InvocationContext, agent = ""): Promise<undefined> {
+    const seen = this.#agents.get(session);
+    const above = new Set<Span>();
+    for (let span = seen?.get(agent); span && !above.has(span); span = seen?.get(span.step.parentAgent ?? "")) {
+      above.add(span);
+      span.end = Date.now();
+    }
     return NOTHING;
   }
 
-  /** Notes that an agent, and so each one above it, is running. */
-  #see(context: adk.InvocationContext, agent: adk.BaseAgent | undefined): void {
-    if (!agent) {
-      return;
-    }
-    this.#see(context, agent.parentAgent);
-    const seen = this.#agents.get(context.session) ?? new Map<adk.BaseAgent, Span & { end: number }>();
-    this.#agents.set(context.session, seen);
-    const span = seen.get(agent) ?? { step: stepOf(context, agent), start: Date.now() };
-    if (!seen.has(agent)) {
-      this.#reporter.add(context.session, { ...span.step, kind: Kind.AGENT_START });
-    }
-    seen.set(agent, { ...span, end: Date.now() });
-  }
-
   #begin(key: adk.InvocationContext | adk.Context, context: adk.InvocationContext, kind: Kind, name?: string) {
-    const step = { ...stepOf(context, context.agent), kind, names: name ? [name] : [] };
-    this.#open.set(key, { step, start: Date.now() });
-    return this.#enter(context);
+    const entered = this.#enter(context);
+    const agent = this.#agents.get(context.session)?.get(context.agent?.name ?? "");
+    const step = { ...agent?.step, invocation: context.invocationId, kind, names: name ? [name] : [] };
+    this.#open.set(key, { step, start: Date.now(), end: Date.now() });
+    return entered;
   }
 
   #end(key: adk.InvocationContext | adk.Context, context: adk.InvocationContext, failed: boolean) {
     const span = this.#open.get(key);
     this.#open.delete(key);
     if (span) {
-      this.#reporter.add(context.session, { ...timed(span, Date.now()), failed });
+      this.#reporter.add(context.session, { ...timed({ ...span, end: Date.now() }), failed });
     }
     return NOTHING;
   }
@@ -136,11 +165,7 @@ export class TracePlugin extends adk.BasePlugin {
 /** A callback that gives anything else changes the run. */
 const NOTHING = Promise.resolve(undefined);
 
-function stepOf(context: adk.InvocationContext, agent: adk.BaseAgent | undefined): Step {
-  return { invocation: context.invocationId, agent: agent?.name, parentAgent: agent?.parentAgent?.name };
-}
-
-function timed({ step, start }: Span, end: number): Step {
+function timed({ step, start, end }: Span): Step {
   return { ...step, startTime: timestamp(start), duration: durationFromMs(Math.max(0, end - start)) };
 }
 

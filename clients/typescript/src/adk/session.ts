@@ -35,6 +35,8 @@ export class SessionService extends adk.BaseSessionService {
   readonly #histories: Histories;
   /** The last append of each live session, which the next one waits for. */
   readonly #appends = new WeakMap<adk.Session, Promise<unknown>>();
+  /** For each live session, an empty state on which ADK notes the order of the writes that were sent. */
+  readonly #sent = new WeakMap<adk.Session, adk.Session>();
 
   constructor(options: SessionServiceOptions = {}) {
     super();
@@ -97,10 +99,13 @@ export class SessionService extends adk.BaseSessionService {
       return event;
     }
     const key = keyOf({ ...session, sessionId: session.id });
-    const adkJson = eventJson(event, this.#options.category);
+    const adkJson = eventJson(event, this.#options.category, this.#currentWrites(session, event));
     const append = async () => {
       // In this runtime a repeated id replaces its event, and no writer is ever stale.
-      await this.client.sessions.appendEvent({ ...key, event: { adkJson }, replace: true, encoding });
+      await this.client.sessions.appendEvent({ ...key, event: { adkJson }, replace: true, encoding }).catch((error) => {
+        this.#sent.delete(session);
+        throw error;
+      });
       this.#applyTemp(session, event);
       session.lastUpdateTime = event.timestamp;
       return super.appendEvent({ session, event });
@@ -123,6 +128,18 @@ export class SessionService extends adk.BaseSessionService {
     }
     const { window } = this.#options;
     return window ? this.#histories.window(key, window) : this.#histories.whole(key);
+  }
+
+  /** The event's delta, without the keys that a parallel agent wrote later but appended sooner. */
+  #currentWrites(session: adk.Session, event: adk.Event): Record<string, unknown> {
+    const sent = this.#sent.get(session) ?? { ...session, state: {}, events: [] };
+    this.#sent.set(session, sent);
+    this.updateSessionState({ session: sent, event });
+    const writes = { ...sent.state };
+    for (const key in writes) {
+      delete sent.state[key];
+    }
+    return writes;
   }
 
   /** Reports the names of `temp:` keys, and keeps their values for the rest of the invocation. */

@@ -1,7 +1,7 @@
 /** ADK's objects as the contract carries them. The server does all translation between runtimes. */
 
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { createEvent, type Event, type Session, State } from "@google/adk";
+import { type Event, type Session, State } from "@google/adk";
 
 import { Encoding } from "../gen/ctxstore/common/v1/event_pb.js";
 import type * as pb from "../gen/ctxstore/session/v1/session_pb.js";
@@ -29,22 +29,21 @@ export function storable(state: Record<string, unknown> = {}): Record<string, un
   );
 }
 
-export function eventJson(event: Event, category?: string): string {
-  const sent = { ...event, actions: { ...event.actions, stateDelta: storable(event.actions?.stateDelta) } };
+export function eventJson(event: Event, category?: string, delta = event.actions?.stateDelta): string {
+  const sent = { ...event, actions: { ...event.actions, stateDelta: storable(delta) } };
   if (category) {
     sent.customMetadata = { ...event.customMetadata, category: event.customMetadata?.category ?? category };
   }
   return JSON.stringify(sent);
 }
 
-/** Each call gives new objects, so editing one load never changes another. */
-export function toSession(stored: pb.Session, events: readonly string[] = []): Session {
+export function toSession(stored: pb.Session, events: Event[] = []): Session {
   return {
     id: stored.id,
     appName: stored.app,
     userId: stored.user,
     state: JSON.parse(stored.state?.json || "{}") as Session["state"],
-    events: events.map((json) => createEvent(JSON.parse(json) as Event)),
+    events,
     lastUpdateTime: milliseconds(stored.updateTime),
   };
 }

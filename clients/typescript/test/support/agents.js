@@ -20,8 +20,6 @@ export class Scripted extends adk.BaseLlm {
     this.prompts.push(structuredClone({ contents, instruction: config?.systemInstruction }));
     assert.ok(this.replies.length > 0, "the script has run out");
     const reply = this.replies.shift();
-    // ADK's summaries tell events apart by their millisecond.
-    await sleep(2);
     yield reply.content ? reply : { content: { role: "model", parts: [toPart(reply)] } };
   }
 
@@ -57,11 +55,16 @@ export function services(options) {
   };
 }
 
+/** ADK's summaries tell events apart by their millisecond, so this gives each event its own. */
+class Pace extends adk.BasePlugin {
+  beforeRunCallback = () => sleep(2);
+  onEventCallback = () => sleep(2);
+}
+
 /** One turn by a new Runner. */
 export async function say(config, agent, { appName, userId, sessionId }, text) {
   await config.sessionService.getOrCreateSession({ appName, userId, sessionId });
-  await sleep(2);
-  const runner = new adk.Runner({ ...config, appName, agent });
+  const runner = new adk.Runner({ ...config, appName, agent, plugins: [...(config.plugins ?? []), new Pace("pace")] });
   const events = [];
   const newMessage = { role: "user", parts: [toPart(text)] };
   for await (const event of runner.runAsync({ userId, sessionId, newMessage })) {
