@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import time
 
 import pytest
 from google.adk.errors.input_validation_error import InputValidationError
@@ -33,9 +34,9 @@ async def search(memory, app, query):
     return (await memory.search_memory(app_name=app, user_id="ada", query=query)).memories
 
 
-@pytest.mark.parametrize("time", ["2026-03-01T10:00:00+00:00", "last spring"])
-async def test_a_fact_comes_back_as_it_was_added_until_it_is_deleted(memory, app, time):
-    entry = fact("Likes tea \0\ud800", id="tea", author="ada", timestamp=time, custom_metadata={"n": [2**70, 1.0]})
+@pytest.mark.parametrize("when", ["2026-03-01T10:00:00+00:00", "last spring"])
+async def test_a_fact_comes_back_as_it_was_added_until_it_is_deleted(memory, app, when):
+    entry = fact("Likes tea \0\ud800", id="tea", author="ada", timestamp=when, custom_metadata={"n": [2**70, 1.0]})
     await memory.add_memory(app_name=app, user_id="ada", memories=[entry])
     assert await search(memory, app, "tea \ud800") == [entry]
     await memory.delete_memory(app_name=app, user_id="ada", memory_id="tea")
@@ -56,6 +57,22 @@ async def test_the_uri_sets_a_default_category_and_a_limit(server, client, app):
         assert len(await search(memory, app, "tea")) == 2
     listed = await client.memories.list_memories(app=app, user="ada")
     assert [each.category for each in listed.memories] == ["drinks", "drinks", "food"]
+
+
+async def test_the_uri_sets_a_lifetime_and_a_category_in_every_service(server, client, app):
+    uri, owner = f"{server.uri}?ttl=3600&category=trip", {"app": app, "user": "ada"}
+    async with SessionService(uri) as sessions, MemoryService(uri) as memory, ArtifactService(uri) as artifacts:
+        session = await create(sessions, app)
+        await sessions.append_events(session, [said("hi"), said("ho", custom_metadata={"category": "own"})])
+        await memory.add_session_to_memory(session)
+        await memory.add_memory(app_name=app, user_id="ada", memories=[fact("tea")])
+        await artifacts.save_artifact(app_name=app, user_id="ada", filename="user:a", artifact=types.Part(text="a"))
+    stored = await client.sessions.get_session(**owner, session="s")
+    assert [event.metadata["category"].text for event in stored.events] == ["trip", "own"]
+    file = await client.artifacts.get_artifact_version(**owner, name="user:a")
+    assert file.category == "trip"
+    for each in (stored.session, file, *(await client.memories.list_memories(**owner)).memories):
+        assert each.expire_time.seconds == pytest.approx(time.time() + 3600, abs=600)
 
 
 async def test_a_session_larger_than_a_message_is_remembered_and_redacted(memory, app):

@@ -166,6 +166,7 @@ def test_one_service_serves_many_loops_and_threads(server, app, caplog):
         ("ctxstore://host?cascade=maybe", "cascade"),
         ("ctxstore://host?window=turns:3", "window"),
         ("ctxstore://host?timeout=0", "timeout"),
+        ("ctxstore://host?ttl=nan", "ttl"),
     ],
 )
 def test_a_bad_uri_is_refused_with_its_cause(uri, cause):

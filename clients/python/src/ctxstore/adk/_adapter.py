@@ -16,6 +16,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from ctxstore import Client, Error, Options
 from ctxstore._settings import service_uri
 from ctxstore.common.v1.event_pb2 import ENCODING_ADK_PYTHON
+from ctxstore.common.v1.retention_pb2 import Ttl
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -67,6 +68,16 @@ class Uri:
             return argument if argument is not None or text is None else parse(text)
         except ValueError as error:
             raise ValueError(f"the URI's option {name} is not valid: {error}") from None
+
+    def ttl(self, argument: float | None) -> Ttl | None:
+        lifetime = self.option("ttl", argument, float)
+        if lifetime is None:
+            return None
+        if not 0 < lifetime < _END_OF_9999:
+            raise ValueError("ttl must be a positive number of seconds")
+        ttl = Ttl()
+        ttl.duration.FromNanoseconds(round(lifetime * 1_000_000_000))
+        return ttl
 
     def client(self, options: AdapterOptions) -> Client:
         """Call it last: any option that has not been asked for is a mistake."""

@@ -18,13 +18,20 @@ class ArtifactService(Adapter, BaseArtifactService):
     Args:
         uri: By default CTXSTORE_ARTIFACT_URI, CTXSTORE_URI or the local `ctxstore dev`.
         category: The category of what is saved, unless its `custom_metadata` has the key "category".
+        ttl: Seconds that a new version lives.
     """
 
     def __init__(
-        self, uri: str | None = None, *, category: str | None = None, **options: Unpack[AdapterOptions]
+        self,
+        uri: str | None = None,
+        *,
+        category: str | None = None,
+        ttl: float | None = None,
+        **options: Unpack[AdapterOptions],
     ) -> None:
         source = Uri("artifact", uri)
         self._category = source.option("category", category, str)
+        self._ttl = source.ttl(ttl)
         self.client = source.client(options)
 
     @adk_errors
@@ -43,6 +50,7 @@ class ArtifactService(Adapter, BaseArtifactService):
             name=filename,
             metadata_json=values_json(custom_metadata) if custom_metadata else "",
             category=None if "category" in (custom_metadata or ()) else self._category,
+            ttl=self._ttl,
         )
         part, artifacts = ensure_part(artifact), self.client.artifacts
         if blob := part.inline_data:

@@ -27,6 +27,7 @@ class MemoryService(Adapter, BaseMemoryService):
     Args:
         uri: By default CTXSTORE_MEMORY_URI, CTXSTORE_URI or the local `ctxstore dev`.
         category: The category of what is added, unless its `custom_metadata` has the key "category".
+        ttl: Seconds that a new memory lives.
         limit: The most memories that a search returns; 10 by default.
         max_tokens: The most tokens of text that a search returns.
     """
@@ -36,12 +37,14 @@ class MemoryService(Adapter, BaseMemoryService):
         uri: str | None = None,
         *,
         category: str | None = None,
+        ttl: float | None = None,
         limit: int | None = None,
         max_tokens: int | None = None,
         **options: Unpack[AdapterOptions],
     ) -> None:
         source = Uri("memory", uri)
         self._category = source.option("category", category, str)
+        self._ttl = source.ttl(ttl)
         self._limit = source.option("limit", limit, int)
         self._max_tokens = source.option("max_tokens", max_tokens, int)
         self.client = source.client(options)
@@ -62,7 +65,9 @@ class MemoryService(Adapter, BaseMemoryService):
         custom_metadata: Mapping[str, object] | None = None,
     ) -> None:
         metadata = _metadata(custom_metadata or {})
-        options = pb.IngestOptions(metadata=metadata, category=None if "category" in metadata else self._category)
+        options = pb.IngestOptions(
+            metadata=metadata, category=None if "category" in metadata else self._category, ttl=self._ttl
+        )
         for batch in batches(events):
             await self.client.memories.ingest_events(
                 app=app_name, user=user_id, session=session_id, events=batch, encoding=ENCODING, options=options
@@ -98,6 +103,7 @@ class MemoryService(Adapter, BaseMemoryService):
             time=time,
             metadata=_metadata(metadata),
             category=None if "category" in metadata else self._category,
+            ttl=self._ttl,
         )
 
     @adk_errors

@@ -28,6 +28,8 @@ class SessionService(Adapter, BaseSessionService):
         window: Load only this, unless a load has a config of its own.
         cache_bytes: How much event text to keep, so that a load fetches only what is new. 0 keeps none.
         cascade: Deleting a session also deletes its artifacts, and the memories that came from it alone.
+        category: The category of events whose `custom_metadata` lacks the key "category". It is added there.
+        ttl: Seconds that a new session lives.
     """
 
     def __init__(
@@ -37,12 +39,16 @@ class SessionService(Adapter, BaseSessionService):
         window: Window | None = None,
         cache_bytes: int | None = None,
         cascade: bool | None = None,
+        category: str | None = None,
+        ttl: float | None = None,
         **options: Unpack[AdapterOptions],
     ) -> None:
         source = Uri("session", uri)
         self._window = source.option("window", window, Window.parse)
         cache_bytes = source.option("cache_bytes", cache_bytes, int)
         self._cascade = source.option("cascade", cascade, boolean)
+        self._category = source.option("category", category, str)
+        self._ttl = source.ttl(ttl)
         self.client = source.client(options)
         self._histories = Histories(self.client, _DEFAULT_CACHE_BYTES if cache_bytes is None else cache_bytes)
         self._append_locks: WeakValueDictionary[tuple[int, int], asyncio.Lock] = WeakValueDictionary()
@@ -56,6 +62,7 @@ class SessionService(Adapter, BaseSessionService):
             user=user_id,
             session=(session_id or "").strip() or adk_uuid.new_uuid(),
             state_json=values_json(without_temp(state)) if state else "",
+            ttl=self._ttl,
             encoding=ENCODING,
         )
         return _session(created, [])
@@ -159,6 +166,8 @@ class SessionService(Adapter, BaseSessionService):
             expected_revision=expected,
         )
         for event in events:
+            if self._category:
+                event.custom_metadata = {"category": self._category} | (event.custom_metadata or {})
             request.events.add(adk_json=event_json(event))
         return (await self.client.sessions.append_events.send(request)).revision
 
