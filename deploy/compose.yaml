@@ -70,6 +70,7 @@ services:
 
   jaeger:
     image: jaegertracing/jaeger:2.11.0
+    environment: { JAEGER_LISTEN_HOST: 0.0.0.0 }
     ports: ["127.0.0.1:16686:16686"]
 
   migrate:
