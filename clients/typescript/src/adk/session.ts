@@ -36,7 +36,7 @@ export class SessionService extends adk.BaseSessionService {
   /** The last append of each live session, which the next one waits for. */
   readonly #appends = new WeakMap<adk.Session, Promise<unknown>>();
   /** For each live session, an empty state on which ADK notes the order of the writes that were sent. */
-  readonly #sent = new WeakMap<adk.Session, adk.Session>();
+  readonly #sent = new WeakMap<adk.Session, adk.Session["state"]>();
 
   constructor(options: SessionServiceOptions = {}) {
     super();
@@ -99,8 +99,8 @@ export class SessionService extends adk.BaseSessionService {
       return event;
     }
     const key = keyOf({ ...session, sessionId: session.id });
-    const adkJson = eventJson(event, this.#options.category, this.#currentWrites(session, event));
     const append = async () => {
+      const adkJson = eventJson(event, this.#options.category, await this.#currentWrites(session, event));
       // In this runtime a repeated id replaces its event, and no writer is ever stale.
       await this.client.sessions.appendEvent({ ...key, event: { adkJson }, replace: true, encoding }).catch((error) => {
         this.#sent.delete(session);
@@ -131,13 +131,15 @@ export class SessionService extends adk.BaseSessionService {
   }
 
   /** The event's delta, without the keys that a parallel agent wrote later but appended sooner. */
-  #currentWrites(session: adk.Session, event: adk.Event): Record<string, unknown> {
-    const sent = this.#sent.get(session) ?? { ...session, state: {}, events: [] };
-    this.#sent.set(session, sent);
-    this.updateSessionState({ session: sent, event });
-    const writes = { ...sent.state };
+  async #currentWrites(session: adk.Session, event: adk.Event): Promise<Record<string, unknown>> {
+    const state = this.#sent.get(session) ?? {};
+    this.#sent.set(session, state);
+    // ADK's append replaces the delta of the event that it is given.
+    const copy = { ...event, actions: { ...event.actions } };
+    await super.appendEvent({ session: { ...session, state, events: [] }, event: copy });
+    const writes = { ...state };
     for (const key in writes) {
-      delete sent.state[key];
+      delete state[key];
     }
     return writes;
   }

@@ -7,13 +7,14 @@ import asyncio
 import json
 import sys
 
-from ctxstore.adk import ArtifactService, SessionService
 from google.adk.agents import LlmAgent
 from google.adk.apps.app import App, EventsCompactionConfig
 from google.adk.apps.llm_event_summarizer import LlmEventSummarizer
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.runners import Runner
 from google.genai import types
+
+from ctxstore.adk import ArtifactService, SessionService
 
 
 def content(role, text):
@@ -23,7 +24,7 @@ def content(role, text):
 class Scripted(BaseLlm):
     model: str = "scripted"
     replies: list[str]
-    prompts: list[list[dict]] = []
+    prompts: list[list[dict]]
 
     async def generate_content_async(self, llm_request, stream=False):
         self.prompts.append([c.model_dump(mode="json", by_alias=True, exclude_none=True) for c in llm_request.contents])
@@ -31,15 +32,17 @@ class Scripted(BaseLlm):
 
 
 async def main(uri, plan):
-    model = Scripted(replies=[step["reply"] for step in plan["steps"] if "say" in step])
+    model = Scripted(prompts=[], replies=[step["reply"] for step in plan["steps"] if "say" in step])
     compaction = None
     if "compaction" in plan:
-        summarizer = LlmEventSummarizer(llm=Scripted(replies=["Summary one.", "Summary two.", "Summary three."]))
+        summarizer = LlmEventSummarizer(llm=Scripted(prompts=[], replies=["Summary one.", "Summary two."]))
         compaction = EventsCompactionConfig(summarizer=summarizer, **plan["compaction"])
     agent = LlmAgent(name="guide", model=model, output_key="last")
     app = App(name=plan["appName"], root_agent=agent, events_compaction_config=compaction)
     sessions = SessionService(uri=uri)
-    runner = Runner(app=app, session_service=sessions, artifact_service=ArtifactService(uri=uri), auto_create_session=True)
+    runner = Runner(
+        app=app, session_service=sessions, artifact_service=ArtifactService(uri=uri), auto_create_session=True
+    )
     key = {"user_id": plan["userId"], "session_id": plan["sessionId"]}
 
     for step in plan["steps"]:
