@@ -13,6 +13,7 @@ use tokio::sync::oneshot;
 use super::EmbedError;
 use super::files::Files;
 use super::tokens::Tokenizer;
+use crate::words::{self, forms};
 
 const MAX_THREADS: usize = 8;
 
@@ -42,11 +43,11 @@ impl Local {
     }
 }
 
-/// The model knows only Latin script. To it, any two texts in another script are alike, as are any two without letters.
+/// The model knows only English. To it, any two texts in another language are alike, as are any two without letters.
 pub(super) fn can_read(text: &str) -> bool {
     let latin = text.chars().filter(char::is_ascii_alphabetic).count();
     let other: usize = text.chars().filter(|c| c.is_alphabetic() && *c > '\u{2ff}').map(char::len_utf8).sum();
-    latin > other
+    latin > other && !forms::in_other_latin_language(&words::list(&words::fold(text)))
 }
 
 type Job = (String, oneshot::Sender<Result<Vec<f32>, EmbedError>>);

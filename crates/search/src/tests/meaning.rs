@@ -57,6 +57,16 @@ async fn words_decide_in_scripts_that_the_model_cannot_read() {
 }
 
 #[tokio::test]
+async fn sharing_a_language_is_not_a_match() {
+    let index = facts(&["Ich habe einen Hund", "Meine Schwester wohnt in Hamburg", "Tengo un coche", THREE[2]]).await;
+    assert_eq!(found(&index, "Wo lebt meine Schwester?").await, [1]);
+    for query in ["Wie funktioniert ein Kernreaktor?", "¿Cuál es la capital de Mongolia?"] {
+        assert_eq!(found(&index, query).await, [0; 0], "{query}");
+    }
+    assert!(found(&index, "Los Angeles car dealers").await.contains(&3));
+}
+
+#[tokio::test]
 async fn a_long_text_is_found_by_the_meaning_of_its_end() {
     let long = format!("{} {}.", "The committee approved the quarterly budget. ".repeat(100), [THREE[0]; 6].join(". "));
     assert_eq!(found(&facts(&[&long, THREE[2]]).await, "pet dog").await, [0]);

@@ -13,8 +13,13 @@ const STOP_WORDS: &str = "a about after again all also am an and any are as at b
     this those to too us ve very was we were what when where which while who whom whose why will with would you your \
     yours yourself \
     и в во на с со к у о об от по за из не что как где это я ты он она мы вы они а но ли же бы \
-    el la los las un una de del que y en es le les du des et est une der das und ist ein eine ich \
     的 了 是 在 我 你 吗 呢 です ます した";
+
+/// Stop words of Spanish, Portuguese, French, Italian, German and Dutch, without accents. None is a common English word.
+const OTHER_LATIN_STOP_WORDS: &str = "el la los las un una de del que y en es cual como donde cuando quien mis por \
+    uma um qual onde quando meu minha eu le les du des et est une je mes quel quelle qui dans avec il di che della \
+    sono der das und ist ein eine einen ich wie wo wann wer welche mein meine meinen habe mit von nicht het een ik \
+    mijn waar hoe";
 
 /// English forms that no stemmer finds, each group led by its plain form. Questions use it; answers seldom do.
 const IRREGULAR: &str = "become became,begin began begun,break broke broken,bring brought,build built,buy bought,\
@@ -35,8 +40,17 @@ const ARABIC_PARTICLES: [&str; 13] = ["ال", "وال", "بال", "كال", "ف�
 const HEBREW_PARTICLES: &str = "והבלמכש";
 
 pub(crate) fn is_stop_word(word: &str) -> bool {
-    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split_whitespace().collect());
+    static SET: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| STOP_WORDS.split_whitespace().chain(OTHER_LATIN_STOP_WORDS.split_whitespace()).collect());
     SET.contains(word)
+}
+
+/// Whether the stop words show a language in Latin script other than English. One alone may be a part of a name.
+pub(crate) fn in_other_latin_language(words: &[&str]) -> bool {
+    let stop_words = words.iter().filter(|word| is_stop_word(word));
+    let (other, english): (Vec<&str>, _) =
+        stop_words.partition(|word| OTHER_LATIN_STOP_WORDS.split_whitespace().any(|other| other == **word));
+    other.len() > english.len().max(1)
 }
 
 /// What the forms of a word share. The script picks the stemmer.
