@@ -8,3 +8,4 @@ mod client;
 mod commands;
 mod session;
 mod startup;
+mod window;

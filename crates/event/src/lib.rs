@@ -17,6 +17,7 @@ mod doc;
 mod error;
 mod fields;
 mod inspect;
+mod prompt;
 mod schema;
 mod state;
 #[cfg(test)]
@@ -30,5 +31,6 @@ pub use dialect::Dialect;
 pub use doc::{Doc, read};
 pub use error::Error;
 pub use inspect::{PartKind, Summary, ToolUse};
+pub use prompt::Piece;
 pub use time::timestamp;
 pub use visit::Place;

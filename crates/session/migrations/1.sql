@@ -15,6 +15,10 @@ CREATE TABLE ctx_session.sessions (
   revision bigint NOT NULL DEFAULT 0,
   -- Counts the events that were replaced.
   replacements bigint NOT NULL DEFAULT 0,
+  -- In a fork, the last event that was copied.
+  inherited bigint NOT NULL DEFAULT 0,
+  -- Its own compaction settings: JSON text, or that text encrypted.
+  compaction bytea,
   create_time timestamptz NOT NULL DEFAULT now(),
   -- Seconds, exactly as the last event gave them.
   update_time float8 NOT NULL,
@@ -197,7 +201,7 @@ CREATE FUNCTION ctx_session.append(
   a_count int[], a_bytes bigint[], a_time float8[], a_first_event bytea[],
   e_append int[], e_offset int[], e_id bytea[], e_time float8[], e_dialect smallint[], e_body bytea[],
   s_append int[], s_key text[], s_value bytea[],
-  OUT appends int[], OUT lives bigint[], OUT last_seqs bigint[], OUT revisions bigint[]
+  OUT appends int[], OUT lives bigint[], OUT last_seqs bigint[], OUT revisions bigint[], OUT own_settings bool[]
 ) LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
 SET jit = off AS $$
@@ -219,9 +223,9 @@ BEGIN
              WHERE (x.tenant, x.app, x.user_id) = (l.tenant, l.app, l.user_id)) IS NULL
       FOR NO KEY UPDATE SKIP LOCKED) locked
     WHERE s.life = locked.life
-    RETURNING n, s.life, s.last_seq, s.revision)
-  SELECT array_agg(n), array_agg(life), array_agg(last_seq), array_agg(revision)
-  INTO appends, lives, last_seqs, revisions FROM bumped;
+    RETURNING n, s.life, s.last_seq, s.revision, s.compaction IS NOT NULL AS own)
+  SELECT array_agg(n), array_agg(life), array_agg(last_seq), array_agg(revision), array_agg(own)
+  INTO appends, lives, last_seqs, revisions, own_settings FROM bumped;
 
   INSERT INTO ctx_session.events (life, seq, revision, time, dialect, key, body)
   SELECT lives[i], last_seqs[i] - back, revisions[i], time, dialect, int8send(lives[i]) || id, body

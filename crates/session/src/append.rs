@@ -233,7 +233,7 @@ impl Sessions {
     }
 }
 
-async fn replace(tx: &Tx, revision: Revision, events: &[(i64, &NewEvent)]) -> Result<()> {
+pub async fn replace(tx: &Tx, revision: Revision, events: &[(i64, &NewEvent)]) -> Result<()> {
     const SQL: &str = "WITH s AS (
             UPDATE ctx_session.sessions SET replacements = replacements + 1, event_bytes = event_bytes
               + octet_length($6) - (SELECT octet_length(body) FROM ctx_session.events WHERE life = $1 AND seq = $3)

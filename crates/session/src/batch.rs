@@ -92,7 +92,7 @@ impl Sessions {
         let (scope, batches) = (&append.scope, &self.batches);
         let session = batches.hasher.hash_one((scope.tenant(), scope.app(), scope.user(), &append.session));
         let mut queue = batches.queue.lock();
-        let shares_state = || append.changes().any(|c| c.key.starts_with("app:") || c.key.starts_with("user:"));
+        let shares_state = || append.changes().any(|c| crate::state::is_shared(&c.key));
         if queue.quarantine_ends.is_some_and(|end| Instant::now() < end && shares_state()) {
             return Err(append);
         }

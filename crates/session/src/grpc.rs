@@ -12,7 +12,7 @@ use tonic::{Request, Response, Status};
 use crate::{
     Sessions,
     append::Append,
-    lifecycle::{NewSession, Update},
+    lifecycle::{NewSession, Update, new_id},
     list::Whose,
     position::Revision,
     read::{MAX_PAGE, Query},
@@ -30,10 +30,7 @@ impl SessionService for Sessions {
         let (call, request) = Call::of(request, "session.create")?;
         let scope = call.user::<Write>(&request.app, &request.user)?;
         let encoding = check::encoding(request.encoding)?;
-        if request.session.is_empty() && !request.request_id.is_empty() {
-            return Err(Error::invalid("request_id", "needs `session` to be set too").into());
-        }
-        let id = if request.session.is_empty() { uuid::Uuid::new_v4().to_string() } else { request.session };
+        let id = new_id("session", &request.session, &request.request_id)?;
         call.session(&id)?;
 
         let mut values = std::collections::BTreeMap::from_iter(state::from_wire("state", &request.state)?);
@@ -45,7 +42,7 @@ impl SessionService for Sessions {
             let mut screen = Screen::new(self, &scope, Some(&call));
             NewSession {
                 id,
-                request_id: check::name("request_id", &request.request_id, check::MAX_ID_BYTES)?.into(),
+                request_id: request.request_id,
                 title: screen.title(&request.title)?,
                 labels: screen.labels(&request.labels)?,
                 ttl: check::ttl("ttl", request.ttl)?.or(self.platform.policy(&scope).sessions.ttl),
@@ -169,30 +166,46 @@ impl SessionService for Sessions {
         Ok(Response::new(pb::UpdateStateResponse { redacted }))
     }
 
-    async fn get_window(&self, _: Request<pb::GetWindowRequest>) -> Reply<pb::GetWindowResponse> {
-        Err(Status::unimplemented("not served yet"))
+    async fn get_window(&self, request: Request<pb::GetWindowRequest>) -> Reply<pb::GetWindowResponse> {
+        let (call, request) = Call::of(request, "session.window")?;
+        let scope = call.user::<Read>(&request.app, &request.user)?;
+        call.session(&request.session)?;
+        let reply = self.window(&scope, &request).await?;
+        call.step().number("events", reply.events.len()).number("tokens", reply.tokens);
+        Ok(Response::new(reply))
     }
 
     async fn compact_session(&self, _: Request<pb::CompactSessionRequest>) -> Reply<pb::CompactSessionResponse> {
         Err(Status::unimplemented("not served yet"))
     }
 
-    async fn update_compaction(&self, _: Request<pb::UpdateCompactionRequest>) -> Reply<pb::Compaction> {
-        Err(Status::unimplemented("not served yet"))
+    async fn update_compaction(&self, request: Request<pb::UpdateCompactionRequest>) -> Reply<pb::Compaction> {
+        let (call, request) = Call::of(request, "session.update")?;
+        let scope = call.user::<Write>(&request.app, &request.user)?;
+        Ok(Response::new(self.set_compaction(&scope, call.session(&request.session)?, request.compaction).await?))
     }
 
-    async fn rewind_session(&self, _: Request<pb::RewindSessionRequest>) -> Reply<pb::RewindSessionResponse> {
-        Err(Status::unimplemented("not served yet"))
+    async fn rewind_session(&self, request: Request<pb::RewindSessionRequest>) -> Reply<pb::RewindSessionResponse> {
+        let (call, request) = Call::of(request, "session.rewind")?;
+        let scope = call.user::<Write>(&request.app, &request.user)?;
+        call.session(&request.session)?;
+        Ok(Response::new(self.rewind(&call, &scope, &request).await?))
     }
 
-    async fn fork_session(&self, _: Request<pb::ForkSessionRequest>) -> Reply<pb::ForkSessionResponse> {
-        Err(Status::unimplemented("not served yet"))
+    async fn fork_session(&self, request: Request<pb::ForkSessionRequest>) -> Reply<pb::ForkSessionResponse> {
+        let (call, request) = Call::of(request, "session.fork")?;
+        let scope = call.user::<Write>(&request.app, &request.user)?;
+        call.session(&request.session)?;
+        Ok(Response::new(self.fork(&call, &scope, &request).await?))
     }
 
     type WatchSessionStream = BoxStream<'static, Result<pb::WatchSessionResponse, Status>>;
 
-    async fn watch_session(&self, _: Request<pb::WatchSessionRequest>) -> Reply<Self::WatchSessionStream> {
-        Err(Status::unimplemented("not served yet"))
+    async fn watch_session(&self, request: Request<pb::WatchSessionRequest>) -> Reply<Self::WatchSessionStream> {
+        let (call, request) = Call::of(request, "session.watch")?;
+        let scope = call.user::<Read>(&request.app, &request.user)?;
+        call.session(&request.session)?;
+        Ok(Response::new(call.stream(self.clone().watch(scope, request).await?)))
     }
 }
 
@@ -235,6 +248,7 @@ impl Sessions {
         call.step().number("events", append.events.len()).number("bytes", append.bytes());
 
         let applied = self.append(append).await?;
+        self.watchers.wake(applied.revision.life);
         for (reply, place) in replies.iter_mut().filter(|reply| !reply.id.is_empty()).zip(places) {
             reply.sequence = applied.sequences[place];
         }

@@ -5,17 +5,27 @@
 
 mod append;
 mod batch;
+mod carry;
+mod fork;
 mod grpc;
+mod handles;
+mod history;
 mod holdings;
 mod lifecycle;
 mod list;
+mod past;
+mod pick;
 mod position;
 mod read;
 mod release;
+mod rewind;
 mod row;
 mod screen;
+mod settings;
 mod state;
 mod transfer;
+mod watch;
+mod window;
 
 use std::sync::Arc;
 
@@ -24,7 +34,8 @@ use ctxstore_proto::session::session_service_server::SessionServiceServer;
 use tokio::sync::Semaphore;
 use tonic::service::RoutesBuilder;
 
-pub const SCHEMA: Schema = Schema(&[include_str!("../migrations/1.sql")]);
+pub const SCHEMA: Schema =
+    Schema(&[concat!(include_str!("../migrations/1.sql"), include_str!("../migrations/1-window.sql"))]);
 
 pub struct Config {
     /// How many shared commits may be in flight.
@@ -49,6 +60,8 @@ struct Shared {
     /// Writes that may wait for a lock take one, so that they never hold the whole pool.
     lock_waiters: Semaphore,
     releases: Queue,
+    carries: Queue,
+    watchers: watch::Watchers,
 }
 
 impl std::ops::Deref for Sessions {
@@ -71,9 +84,13 @@ pub async fn start(
         batches: batch::Batches::new(config.lanes),
         lock_waiters: Semaphore::new(db.size() / 2),
         releases: Queue::new(&db, "session.release"),
+        carries: Queue::new(&db, carry::KIND),
+        watchers: watch::Watchers::default(),
         db,
     }));
     sessions.start_releases();
+    sessions.start_carries();
+    sessions.start_watch_poll();
     sessions.start_sweeps();
     routes.add_service(sized!(SessionServiceServer::new(sessions.clone())));
     Ok(Some(Arc::new(sessions)))

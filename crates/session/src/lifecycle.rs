@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use ctxstore_platform::{
-    Call, Error, Result, Scope, Sweep, Write,
+    Call, Error, Result, Scope, Sweep, Write, check,
     db::{Conn, Tx},
 };
 use ctxstore_policy::Ttl;
@@ -35,6 +35,15 @@ pub struct Update<'a> {
     pub remove_labels: &'a [String],
     /// `Some(None)` removes the expiry.
     pub ttl: Option<Option<Ttl>>,
+}
+
+/// The id for a new session, which the request's `field` may give.
+pub fn new_id(field: &str, given: &str, request_id: &str) -> Result<String> {
+    match (given, check::name("request_id", request_id, check::MAX_ID_BYTES)?) {
+        ("", "") => Ok(uuid::Uuid::new_v4().to_string()),
+        ("", _) => Err(Error::invalid("request_id", format_args!("needs `{field}` to be set too"))),
+        _ => check::id(field, given).map(Into::into),
+    }
 }
 
 /// Returns the new session's life, or `None` if it could not be inserted.
@@ -78,6 +87,9 @@ pub async fn remove(tx: &Tx, scope: &Scope<Write>, lives: &[i64]) -> Result<i64>
         s AS (DELETE FROM ctx_session.sessions WHERE life = ANY($4)),
         e AS (DELETE FROM ctx_session.events WHERE life = ANY($4) RETURNING 1),
         i AS (DELETE FROM ctx_session.initial_state WHERE life = ANY($4)),
+        d AS (DELETE FROM ctx_session.digests WHERE life = ANY($4)),
+        n AS (DELETE FROM ctx_session.notes WHERE life = ANY($4)),
+        t AS (DELETE FROM ctx_session.tool_uses WHERE life = ANY($4)),
         k AS (DELETE FROM ctx_session.state WHERE (tenant, app, user_id) = ($1, $2, $3) AND life = ANY($4)),
         o AS (DELETE FROM ctx_session.state_owners WHERE (tenant, app, user_id) = ($1, $2, $3) AND life = ANY($4))
         SELECT count(*) FROM e";

@@ -12,7 +12,7 @@ pub struct Revision {
 }
 
 /// What a reader has read.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Cursor {
     pub life: i64,
     pub sequence: i64,
@@ -37,8 +37,8 @@ impl Revision {
 }
 
 impl Cursor {
-    pub fn parse(text: &str) -> Result<Option<Self>> {
-        let parsed = numbers("filter.after_cursor", text)?;
+    pub fn parse(field: &str, text: &str) -> Result<Option<Self>> {
+        let parsed = numbers(field, text)?;
         Ok(parsed.map(|[life, sequence, replacements]| Self { life, sequence, replacements }))
     }
 }

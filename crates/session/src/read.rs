@@ -47,15 +47,19 @@ pub struct Stored {
     pub time: f64,
     pub dialect: Dialect,
     pub json: String,
+    pub sealed: bool,
 }
 
 impl Stored {
+    pub fn doc(&self) -> Result<Doc<'_>> {
+        Doc::from_stored(self.dialect, &self.json).map_err(Error::internal)
+    }
+
     /// TypeScript's ADK knows no rewind, and applies only the last summary, as its own include the earlier ones.
     fn misleads_typescript(&self) -> bool {
         let foreign = self.dialect != Dialect::TypeScript;
         (self.json.contains("\"rewind") || (foreign && self.json.contains("ompact")))
-            && Doc::from_stored(self.dialect, &self.json)
-                .is_ok_and(|doc| doc.rewind_target().is_some() || (foreign && doc.summary().is_some()))
+            && self.doc().is_ok_and(|doc| doc.rewind_target().is_some() || (foreign && doc.summary().is_some()))
     }
 
     pub fn into_wire(self, encoding: Encoding) -> Result<Event> {
@@ -137,7 +141,7 @@ impl Sessions {
                  FROM ctx_session.read($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) r(s)"
             )
         });
-        let cursor = Cursor::parse(&query.filter.after_cursor)?;
+        let cursor = Cursor::parse("filter.after_cursor", &query.filter.after_cursor)?;
         let found = self
             .db
             .query_opt(
@@ -176,7 +180,14 @@ impl Sessions {
         let bodies: Vec<Vec<u8>> = row.get::<_, Option<_>>("bodies").unwrap_or_default();
         bodies.into_iter().enumerate().map(move |(i, body)| {
             let dialect = dialects[i].try_into().map_err(Error::internal)?;
-            Ok(Stored { sequence: sequences[i], time: times[i], dialect, json: self.platform.load(scope, body)? })
+            let sealed = ctxstore_redact::is_sealed(&body);
+            Ok(Stored {
+                sequence: sequences[i],
+                time: times[i],
+                dialect,
+                sealed,
+                json: self.platform.load(scope, body)?,
+            })
         })
     }
 

@@ -58,7 +58,7 @@ impl Sessions {
         let request = ReleaseSessionRequest::decode(job.input.as_slice()).map_err(Error::internal)?;
         job.call.session(&request.session)?;
         let home = if request.service() == Service::Memory { Home::Memory } else { Home::Artifact };
-        job.call.step().label("service", home.name());
+        job.call.step().label("target", home.name());
         AdminServiceClient::new(self.platform.peers.to(home, &job.scope, &job.call)?).release_session(request).await?;
         Ok(())
     }

@@ -25,6 +25,18 @@ pub fn columns(changes: &[Change]) -> (Vec<&str>, Vec<Option<&[u8]>>) {
     changes.iter().map(|change| (change.key.as_str(), change.value.as_deref())).unzip()
 }
 
+/// The session's own keys among a row's arrays `keys` and `values`, as they are stored.
+pub fn own(row: &Row) -> Vec<Change> {
+    let keys: Vec<String> = row.get::<_, Option<_>>("keys").unwrap_or_default();
+    let values: Vec<Option<Vec<u8>>> = row.get::<_, Option<_>>("values").unwrap_or_default();
+    let changes = keys.into_iter().zip(values).map(|(key, value)| Change { key, value });
+    changes.filter(|change| !is_shared(&change.key)).collect()
+}
+
+pub fn is_shared(key: &str) -> bool {
+    key.starts_with("app:") || key.starts_with("user:")
+}
+
 /// Applies changes to the session with this `life`, or to shared state alone if it is 0.
 pub async fn change(conn: &Conn, scope: &Scope<Write>, life: i64, changes: &[Change]) -> Result<()> {
     let (keys, values) = columns(changes);
@@ -64,7 +76,7 @@ impl Sessions {
             if key.starts_with("user:") && scope.user().is_empty() {
                 return Err(Error::invalid("user", "must be set to change `user:` keys"));
             }
-            if !key.starts_with("user:") && !key.starts_with("app:") {
+            if !is_shared(key) {
                 let problem = "without a session, every key must start with `user:` or `app:`; append an event instead";
                 return Err(Error::invalid("state key", problem));
             }
