@@ -151,7 +151,7 @@ def main() -> None:
         uri = "ctxstore://" + stack.enter_context(running(dev, "listening on")).split()[-1]
         redis = ["redis-server", "--port", "0", "--unixsocket", f"{scratch}/redis", "--dir", str(scratch)]
         stack.enter_context(running([*redis, "--appendonly", "yes", "--appendfsync", "always"], "ready to accept"))
-        socket = quote((scratch / "dev/postgres/postmaster.pid").read_text().splitlines()[4], safe="")
+        socket = quote(str(scratch / "dev/postgres"), safe="")
         with psycopg.connect(f"postgresql://postgres@/postgres?host={socket}", autocommit=True) as connection:
             connection.execute("CREATE DATABASE peers")
         postgres = f"postgresql://postgres@/peers?host={socket}"
