@@ -103,10 +103,10 @@ fn a_value_uses_a_plain_field_only_where_it_is_exact() {
 }
 
 #[test]
-fn random_strings_are_quoted_decoded_and_edited_as_plain_strings_are() {
+fn fuzz_random_strings_are_quoted_decoded_and_edited_as_plain_strings_are() {
     let mut rng = StdRng::seed_from_u64(1);
     let letters: Vec<char> = "abcdef !#[]\"\\/\0\n\u{1f}\u{7f}\u{a2}Ü東😀".chars().collect();
-    for _ in 0..3000 {
+    for () in ctxstore_fuzz::rounds(3000) {
         let mut text: String = (0..rng.random_range(0..40)).map(|_| letters.choose(&mut rng).unwrap()).collect();
         assert_eq!(serde_json::from_str::<String>(&quote(&text)).unwrap(), text);
         let written = serde_json::to_string(&text).unwrap().replace('😀', r"\ud83d\ude00").replace('Ü', r"\u00DC");
@@ -123,11 +123,11 @@ fn random_strings_are_quoted_decoded_and_edited_as_plain_strings_are() {
 }
 
 #[test]
-fn mutated_text_is_judged_and_read_as_serde_json_does() {
+fn fuzz_mutated_text_is_judged_and_read_as_serde_json_does() {
     let mut rng = StdRng::seed_from_u64(2);
     let letters: Vec<char> = "{}[]\",:\\0129.eE+-abtu \né".chars().collect();
     let mut accepted = 0;
-    for _ in 0..20_000 {
+    for () in ctxstore_fuzz::rounds(20_000) {
         let mut text: Vec<char> = r#"{"a":[1,-0.5e1,true,null,{"b":"x\n\u00e9"}],"b":{},"ab":false}"#.chars().collect();
         for _ in 0..rng.random_range(1..4) {
             let at = rng.random_range(0..text.len());

@@ -49,11 +49,11 @@ mod tests {
     }
 
     #[test]
-    fn a_damaged_token_is_refused_or_is_another_position() {
+    fn fuzz_a_damaged_token_is_refused_or_is_another_position() {
         let mut rng = StdRng::seed_from_u64(1);
         let good = token(&"q", &(123_456, "name"));
         let mut refused = 0;
-        for _ in 0..5_000 {
+        for () in ctxstore_fuzz::rounds(5_000) {
             let mut bytes = good.clone().into_bytes();
             let at = rng.random_range(0..bytes.len());
             bytes[at] = rng.random_range(0..128);

@@ -123,9 +123,9 @@ fn assert_readable(event: &pb::Event, from: Encoding) {
 }
 
 #[test]
-fn typed_events_come_back_equal_and_can_be_read_by_adk() {
+fn fuzz_typed_events_come_back_equal_and_can_be_read_by_adk() {
     let mut random = Random(StdRng::seed_from_u64(1));
-    for _ in 0..300 {
+    for () in ctxstore_fuzz::rounds(300) {
         let event = random.event();
         assert_eq!(relay(&event, TYPED, TYPED), event);
         assert_readable(&event, TYPED);
@@ -133,10 +133,10 @@ fn typed_events_come_back_equal_and_can_be_read_by_adk() {
 }
 
 #[test]
-fn whatever_is_accepted_can_be_read_in_every_encoding() {
+fn fuzz_whatever_is_accepted_can_be_read_in_every_encoding() {
     let mut random = Random(StdRng::seed_from_u64(2));
-    let mut accepted = 0;
-    for _ in 0..600 {
+    let (mut accepted, mut refused) = (0, 0);
+    for () in ctxstore_fuzz::rounds(600) {
         let encoding = *[PYTHON, TYPESCRIPT].choose(&mut random.0).unwrap();
         let fixture = if encoding == PYTHON { IN_PYTHON } else { IN_TYPESCRIPT };
         let seed = random.maybe(|it| relay(&it.event(), TYPED, encoding)).unwrap_or_else(|| adk(fixture));
@@ -146,9 +146,11 @@ fn whatever_is_accepted_can_be_read_in_every_encoding() {
         if Doc::from_wire(&event, encoding).is_ok() {
             assert_readable(&event, encoding);
             accepted += 1;
+        } else {
+            refused += 1;
         }
     }
-    assert!((100..500).contains(&accepted), "{accepted}");
+    assert!(accepted >= 100 && refused > 100, "{accepted} accepted, {refused} refused");
 }
 
 #[test]

@@ -148,6 +148,10 @@ fn one_user(text: &str) -> Result<String, &'static str> {
 
 fn hash(text: &str) -> Result<Id, &'static str> {
     let bytes = hex::decode(text).ok().and_then(|bytes| bytes.try_into().ok());
+    // What a script writes when the variable that should hold the secret is unset.
+    if bytes == Some(sha256("")) {
+        return Err("is the hash of an empty secret");
+    }
     bytes.map(Id::Sha256).ok_or("takes the 64 hex digits of the secret's hash; `ctxstore key api` makes an entry")
 }
 
@@ -162,4 +166,31 @@ fn time(text: &str) -> Result<SystemTime, &'static str> {
     let day = humantime::parse_rfc3339(&format!("{text}T00:00:00Z")).map(|start| start + Duration::from_secs(86_400));
     day.or_else(|_| humantime::parse_rfc3339_weak(text))
         .map_err(|_| "takes a date such as 2030-01-31, or a time in UTC such as 2030-01-31T12:00:00Z")
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn fuzz_a_damaged_file_gives_keys_or_problems_with_their_lines() {
+        let (apps, user) = (Some(vec!["travel".into()]), Some("ada".into()));
+        let caller = Caller { name: "web".into(), tenant: "acme".into(), apps, user, rights: [Right::Read; 3] };
+        let (secret, entry) = Keys::generate(&caller, Some(SystemTime::now() + Duration::from_secs(86_400)));
+        let id = Id::of_secret(&secret);
+        assert_eq!(*Keys::parse(&entry).unwrap().caller(&id).unwrap(), caller);
+
+        let junk = ["", ":", "- ", "\n", "\t", "[", "}", "*", "&a ", "'", "é", "\0", "<<: ", "---\n", "9", "|"];
+        let mut rng = StdRng::seed_from_u64(1);
+        for () in ctxstore_fuzz::rounds(2000) {
+            let (mut yaml, at) = (entry.clone(), rng.random_range(0..entry.len() - 8));
+            yaml.replace_range(at..at + rng.random_range(0..8), junk.choose(&mut rng).unwrap());
+            match Keys::parse(&yaml) {
+                Ok(keys) => assert!(!keys.caller(&id).is_ok_and(|found| found.rights.contains(&Right::Write))),
+                Err(problems) => assert!(!problems.is_empty() && problems.iter().all(|p| p.starts_with("line "))),
+            }
+        }
+    }
 }

@@ -137,9 +137,9 @@ mod tests {
     }
 
     #[test]
-    fn what_passes_the_look_over_decodes() {
+    fn fuzz_what_passes_the_look_over_decodes() {
         let (mut random, good, mut passed) = (StdRng::seed_from_u64(1), batch(3, 2), 0);
-        for _ in 0..20_000 {
+        for () in ctxstore_fuzz::rounds(20_000) {
             let mut bytes = good.clone();
             for _ in 0..random.random_range(1..4) {
                 let at = random.random_range(0..bytes.len());

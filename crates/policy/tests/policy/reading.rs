@@ -146,10 +146,10 @@ fn the_redaction_manuals_example_applies_its_rules() {
 }
 
 #[test]
-fn a_damaged_file_gives_a_policy_or_problems_on_its_lines() {
+fn fuzz_a_damaged_file_gives_a_policy_or_problems_on_its_lines() {
     let mut rng = StdRng::seed_from_u64(6);
     let junk = ["", ":", "- ", "\n", "\t", "[", "}", "*", "&a ", "'", "é", "\0", "<<: ", "---\n", "? ", "|"];
-    for _ in 0..500 {
+    for () in ctxstore_fuzz::rounds(500) {
         let mut yaml = TRAVEL.to_owned();
         let at = rng.random_range(0..yaml.len() - 20);
         yaml.replace_range(at..at + rng.random_range(0..20), junk[rng.random_range(0..junk.len())]);

@@ -19,10 +19,10 @@ fn fragments() -> Vec<String> {
 }
 
 #[test]
-fn redacted_text_is_clean_and_the_same_as_text_or_json() {
+fn fuzz_redacted_text_is_clean_and_the_same_as_text_or_json() {
     let (mut rng, fragments, redactor) = (StdRng::seed_from_u64(6), fragments(), all_kinds());
     let mut changed = 0;
-    for _ in 0..10_000 {
+    for () in ctxstore_fuzz::rounds(10_000) {
         let count = rng.random_range(1..14);
         let text: String = (0..count).map(|_| &*fragments[rng.random_range(0..fragments.len())]).collect();
         let once = redactor.text(&text).unwrap();
