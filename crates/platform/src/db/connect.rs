@@ -2,9 +2,9 @@
 
 use std::{net::IpAddr, str::FromStr, time::Duration};
 
-use anyhow::Context;
+use anyhow::anyhow;
+use ctxstore_client::connect::pem;
 use deadpool_postgres::{Manager, Pool, Runtime};
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -37,10 +37,11 @@ impl FromStr for DatabaseUrl {
             }
         }
         let mut config = tokio_postgres::Config::from_str(&format!("{base}?{}", rest.join("&")))
-            .map_err(|e| anyhow::anyhow!("{}", super::causes(&e)))?;
+            .map_err(|e| anyhow!("{}", super::causes(&e)))?;
 
+        let local = config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
         config.ssl_mode(match mode.as_deref() {
-            None if root_file.is_none() && config.get_hosts().iter().all(is_local) => SslMode::Disable,
+            None if root_file.is_none() && local => SslMode::Disable,
             Some("disable") => SslMode::Disable,
             Some("prefer" | "allow") => SslMode::Prefer,
             None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
@@ -55,9 +56,8 @@ impl FromStr for DatabaseUrl {
 
         let mut roots = rustls::RootCertStore::empty();
         if let Some(path) = root_file {
-            let read = CertificateDer::pem_file_iter(&*path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-            let (added, _) = roots.add_parsable_certificates(read.with_context(|| format!("cannot read {path}"))?);
-            anyhow::ensure!(added > 0, "{path} holds no PEM certificate");
+            let text = std::fs::read_to_string(&*path).map_err(|error| anyhow!("cannot read {path}: {error}"))?;
+            roots = pem::authorities(&text).map_err(|problem| anyhow!("{path} {problem}"))?;
         } else if config.get_ssl_mode() != SslMode::Disable {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }
@@ -87,5 +87,21 @@ impl DatabaseUrl {
             .create_timeout(Some(CONNECT_TIMEOUT))
             .build()
             .expect("a runtime is set")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tls_is_the_default_unless_every_address_is_local() {
+        let mode = |rest: &str| format!("postgresql://{rest}").parse::<DatabaseUrl>().unwrap().config.get_ssl_mode();
+        for local in ["localhost/db", "u:p@127.0.0.1:1/db", "[::1]/db", "%2Frun/db", "db.example/db?sslmode=disable"] {
+            assert_eq!(mode(local), SslMode::Disable, "{local}");
+        }
+        for remote in ["db.example/db", "localhost,db.example/db", "localhost/db?hostaddr=192.0.2.1"] {
+            assert_eq!(mode(remote), SslMode::Require, "{remote}");
+        }
     }
 }

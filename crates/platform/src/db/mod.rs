@@ -234,7 +234,8 @@ impl From<tokio_postgres::Error> for Error {
 impl From<PoolError> for Error {
     fn from(error: PoolError) -> Self {
         match error {
-            PoolError::Backend(error) => error.into(),
+            // Whatever keeps a connection from being made, the call has not run.
+            PoolError::Backend(error) => unavailable(causes(&error)),
             other => unavailable(other),
         }
     }

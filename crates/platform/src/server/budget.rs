@@ -43,31 +43,37 @@ impl Budget {
 
 impl Lease {
     pub fn grow_to(&mut self, bytes: usize) -> Result<()> {
-        self.grow(bytes, false).then_some(()).ok_or_else(|| overloaded("the server's buffers are full; try again"))
+        self.grow(bytes, Some(if bytes <= SMALL { 7 } else { 6 }))
+    }
+
+    /// For a stream that is under way, which should not fail because new calls took the room.
+    pub fn grow_with_priority_to(&mut self, bytes: usize) -> Result<()> {
+        self.grow(bytes, Some(7))
     }
 
     /// Counts memory that is already in use and cannot be given up.
     pub fn force_to(&mut self, bytes: usize) {
-        self.grow(bytes, true);
+        let _ = self.grow(bytes, None);
     }
 
     pub fn another(&self) -> Self {
         self.budget.lease(&self.caller)
     }
 
-    fn grow(&mut self, bytes: usize, force: bool) -> bool {
-        let Some(more) = bytes.checked_sub(self.bytes).filter(|&more| more > 0) else { return true };
+    /// The tenant may reach `eighths` of what the others leave free.
+    fn grow(&mut self, bytes: usize, eighths: Option<usize>) -> Result<()> {
+        let Some(more) = bytes.checked_sub(self.bytes).filter(|&more| more > 0) else { return Ok(()) };
         let Used { total, by_tenant } = &mut *self.budget.used.lock();
         let own = match by_tenant.get_mut(&self.caller.tenant) {
             Some(own) => own,
             None => by_tenant.entry(self.caller.tenant.clone()).or_default(),
         };
         let left_by_others = self.budget.limit.saturating_sub(*total - *own);
-        let granted = force || *own + more <= left_by_others / 8 * if bytes <= SMALL { 7 } else { 6 };
-        if granted {
-            (*own, *total, self.bytes) = (*own + more, *total + more, bytes);
+        if eighths.is_some_and(|eighths| *own + more > left_by_others / 8 * eighths) {
+            return Err(overloaded("the server's buffers are full; try again"));
         }
-        granted
+        (*own, *total, self.bytes) = (*own + more, *total + more, bytes);
+        Ok(())
     }
 }
 

@@ -20,12 +20,13 @@ use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
+    sync::Semaphore,
     time::{Instant, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 use tonic::body::Body;
 
-use super::{Front, transfer_time};
+use super::{Front, public::MAX_PUBLIC_CALLS, transfer_time};
 use crate::auth::spiffe::ClientChain;
 
 const TICK: Duration = Duration::from_secs(1);
@@ -35,6 +36,7 @@ const NOTICE: Duration = Duration::from_secs(2);
 /// What calls know of their connection.
 pub(super) struct Link {
     pub chain: Option<Arc<ClientChain>>,
+    pub public_calls: Arc<Semaphore>,
     stall_timeout: Duration,
     used: AtomicBool,
     /// When each reply frame that is still in memory should be gone, and a number to tell them apart.
@@ -83,7 +85,8 @@ async fn speak(front: Front, io: impl AsyncRead + AsyncWrite + Unpin + 'static, 
     // Clients that connected together should not all reconnect together.
     let max_age = limits.max_connection_age.mul_f64(rand::random_range(0.8..1.2));
     let (used, unsent, frames) = Default::default();
-    let link = Arc::new(Link { chain, stall_timeout: limits.stall_timeout, used, unsent, frames });
+    let public_calls = Arc::new(Semaphore::new(MAX_PUBLIC_CALLS));
+    let link = Arc::new(Link { chain, public_calls, stall_timeout: limits.stall_timeout, used, unsent, frames });
     let service = hyper::service::service_fn(|request: http::Request<hyper::body::Incoming>| {
         link.used.store(true, Relaxed);
         let (front, link) = (front.clone(), link.clone());

@@ -134,7 +134,8 @@ impl Front {
                 link: link.filter(|_| outside),
                 lease: Some(lease),
                 call: Some(call.clone()),
-                disposable: rpc.effect == Effect::Reads && !rpc.streams_reply,
+                disposable: rpc.effect == Effect::Reads,
+                sent: 0,
             })
         }))
     }
@@ -168,14 +169,17 @@ impl Front {
 
     /// A stream of requests goes at its sender's pace, so it takes no slot; the budget bounds how many there are.
     async fn streamed(&self, admitted: &Admitted, parts: http::request::Parts, inbound: Inbound) -> Result<Response> {
-        let (stores, home) = (admitted.rpc.effect == Effect::Stores, admitted.home);
+        // An import may write to each of this process's services.
+        let Rpc { effect, home: own, .. } = admitted.rpc;
+        let written = |home: &Home| *effect == Effect::Stores && own.is_none_or(|own| own == *home);
+        let homes = Home::ALL.map(|home| Some(home).filter(|home| written(home) && self.homes.contains(home)));
         if !admitted.credential.is_service() {
             self.limits.quotas.call(&admitted.caller.tenant)?;
         }
         let state = (inbound, self.limits.quotas.clone(), admitted.caller.clone());
         let messages = futures::stream::try_unfold(state, move |(mut inbound, quotas, caller)| async move {
             let Some(message) = inbound.next().await? else { return Ok(None) };
-            if stores {
+            for home in homes.into_iter().flatten() {
                 quotas.store(home, &caller.tenant, message.len())?;
             }
             Ok::<_, Status>(Some((Frame::data(message), (inbound, quotas, caller))))

@@ -20,6 +20,8 @@ const COPIES: usize = 3;
 const CALL_BYTES: usize = 16 << 10;
 /// What a handler may gather from a long stream, such as the parts of an upload.
 const STREAM_BYTES: usize = 16 << 20;
+/// Between two messages a stream may rest for so many stall timeouts more, which outlasts an upload's own idle limit.
+const EXTRA_PAUSES: u32 = 2;
 
 pub(super) struct Inbound {
     body: Body,
@@ -51,11 +53,12 @@ impl Inbound {
 
     /// The next message, with its prefix.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
-        let start = Instant::now();
         if self.rest.is_empty() {
-            let Some(chunk) = self.chunk(start, 0).await? else { return Ok(None) };
+            let pause = self.stall_timeout.filter(|_| self.earlier > 0).unwrap_or_default() * EXTRA_PAUSES;
+            let Some(chunk) = self.chunk(Instant::now() + pause, 0).await? else { return Ok(None) };
             self.rest = chunk;
         }
+        let start = Instant::now();
         while self.rest.len() < PREFIX {
             let chunk = self.chunk(start, 0).await?.ok_or_else(cut_short)?;
             self.rest = [&self.rest[..], &chunk[..]].concat().into();

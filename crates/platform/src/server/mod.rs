@@ -17,6 +17,7 @@ use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::Context;
 pub(crate) use front::Front;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -94,6 +95,9 @@ impl Server {
         let front = Front::new(platform.clone(), routes, homes, self.limits.clone());
         platform.peers.serve_locally(front.clone());
 
+        if let Err(error) = allow_open_files(self.limits.max_connections) {
+            tracing::warn!(%error, "cannot raise the limit on open files");
+        }
         let listener = bind(self.address).await?;
         if let Some(address) = self.health_address {
             let (listener, mut routes) = (bind(address).await?, RoutesBuilder::default());
@@ -117,6 +121,12 @@ impl Server {
         }
         Ok(())
     }
+}
+
+/// The usual soft limit of 1,024 would let callers take the descriptors that the database's connections need.
+fn allow_open_files(connections: usize) -> nix::Result<()> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, (2 * connections as u64 + 1024).clamp(soft, hard), hard)
 }
 
 async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {

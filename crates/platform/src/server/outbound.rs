@@ -16,14 +16,14 @@ use tonic::{Status, body::Body};
 use super::{
     budget::Lease,
     connection::{Link, Unsent},
-    overloaded, panicked,
+    panicked,
 };
 use crate::Call;
 
 /// The only frame of a reply below this size costs less than keeping track of it would.
 const UNTRACKED: usize = 4 << 10;
-/// A reply this large is given up if there is no room for it, provided that the call can simply be made again.
-const DISPOSABLE: usize = 256 << 10;
+/// A stream that has sent this much is under way.
+const UNDER_WAY: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Outbound {
@@ -36,7 +36,9 @@ pub(super) struct Outbound {
     /// What the call holds for as long as it is open.
     pub lease: Option<Lease>,
     pub call: Option<Call>,
+    /// The call only reads, so its reply is given up if there is no room for it.
     pub disposable: bool,
+    pub sent: usize,
 }
 
 struct Held {
@@ -68,19 +70,18 @@ impl Outbound {
         })
     }
 
-    fn hold(&self, bytes: Bytes) -> Result<Bytes, Status> {
+    fn hold(&mut self, bytes: Bytes) -> Result<Bytes, Status> {
         if bytes.len() < UNTRACKED && self.end.is_none() {
             return Ok(bytes);
         }
         let mut lease = self.lease.as_ref().map(Lease::another);
-        if let Some(lease) = &mut lease
-            && lease.grow_to(bytes.len()).is_err()
-        {
-            if self.disposable && bytes.len() > DISPOSABLE {
-                return Err(overloaded("the server has no room for a reply this large; try again").into());
-            }
-            lease.force_to(bytes.len());
+        match &mut lease {
+            Some(lease) if !self.disposable => lease.force_to(bytes.len()),
+            Some(lease) if self.sent >= UNDER_WAY => lease.grow_with_priority_to(bytes.len())?,
+            Some(lease) => lease.grow_to(bytes.len())?,
+            None => {}
         }
+        self.sent += bytes.len();
         let unsent = self.link.as_ref().map(|link| link.expect_to_send(bytes.len()));
         Ok(Bytes::from_owner(Held { bytes, _lease: lease, _unsent: unsent }))
     }

@@ -11,6 +11,9 @@ use super::{Front, connection::Link, failure, front::route, inbound::stalled, ou
 use crate::Home;
 
 const MAX_REQUEST_BYTES: usize = 64 << 10;
+const MAX_HEALTH_BYTES: usize = 1 << 10;
+/// Open at once on one connection.
+pub(super) const MAX_PUBLIC_CALLS: usize = 32;
 /// A client can make a reflection stream buffer a whole flow-control window, so there are few, and none lasts.
 pub(super) const MAX_REFLECTIONS: usize = 64;
 const REFLECTION_LIFETIME: Duration = Duration::from_secs(60);
@@ -18,7 +21,7 @@ const REFLECTION_LIFETIME: Duration = Duration::from_secs(60);
 pub(super) fn add_health(routes: &mut RoutesBuilder, reporter: &HealthReporter) {
     let service = tonic_health::server::HealthService::from_health_reporter(reporter.clone());
     let server = tonic_health::pb::health_server::HealthServer::new(service);
-    routes.add_service(server.max_decoding_message_size(MAX_REQUEST_BYTES));
+    routes.add_service(server.max_decoding_message_size(MAX_HEALTH_BYTES));
 }
 
 pub(super) fn add_reflection(routes: &mut RoutesBuilder, homes: &[Home]) -> anyhow::Result<()> {
@@ -44,8 +47,9 @@ pub(super) async fn handle(
 ) -> http::Response<Body> {
     let reflection = request.uri().path().starts_with("/grpc.reflection.");
     let permit = reflection.then(|| front.limits.reflections.clone().try_acquire_owned()).transpose();
-    let Ok(permit) = permit else {
-        return Status::from(overloaded("too many reflection streams are open; try again")).into_http();
+    let place = link.as_ref().map(|link| link.public_calls.clone().try_acquire_owned()).transpose();
+    let (Ok(permit), Ok(place)) = (permit, place) else {
+        return Status::from(overloaded("too many health or reflection calls are open; try again")).into_http();
     };
     let streams = reflection || request.uri().path().ends_with("/Watch");
     let request = request.map(|body| Body::new(Limited::new(body, MAX_REQUEST_BYTES)));
@@ -55,6 +59,7 @@ pub(super) async fn handle(
     // These streams have no end of their own, and would hold up the drain.
     let stopping = front.platform.stopping.clone();
     let end = async move {
+        let _place = place;
         tokio::select! {
             () = stopping.cancelled() => failure(Code::Unavailable, "SERVER_STOPPING", "the server is stopping"),
             () = tokio::time::sleep(REFLECTION_LIFETIME), if permit.is_some() => {

@@ -24,6 +24,8 @@ const MAX_WAITING: usize = 1024;
 const LEAST_ALLOWANCE: f64 = 8.0;
 /// Against the one slot that an abandoned call costs, so that about 1 call in 20 is abandoned at worst.
 const REGAINED_BY_SUCCESS: f64 = 0.05;
+/// Overload abandons calls all the time. One client that was stopped must not hold its tenant back for long.
+const FORGIVEN_AFTER: Duration = Duration::from_secs(1);
 
 pub(super) struct Slots {
     limit: usize,
@@ -43,6 +45,7 @@ struct State {
 struct Tenant {
     running: usize,
     allowance: f64,
+    last_cut: Option<Instant>,
     waiting: VecDeque<(Instant, oneshot::Sender<Slot>)>,
 }
 
@@ -63,10 +66,19 @@ impl Slots {
         let (now, turn) = {
             let state = &mut *self.state.lock();
             let index = state.by_name.get(&caller.tenant).copied().unwrap_or_else(|| {
-                state.tenants.push(Tenant { running: 0, allowance: self.limit as f64, waiting: VecDeque::new() });
+                state.tenants.push(Tenant {
+                    running: 0,
+                    allowance: self.limit as f64,
+                    last_cut: None,
+                    waiting: VecDeque::new(),
+                });
                 *state.by_name.entry(caller.tenant.clone()).or_insert(state.tenants.len() - 1)
             });
-            if state.tenants[index].waiting.is_empty() && self.has_room(state, index) {
+            let tenant = &mut state.tenants[index];
+            if tenant.last_cut.take_if(|time| time.elapsed() >= FORGIVEN_AFTER).is_some() {
+                tenant.allowance = self.limit as f64;
+            }
+            if tenant.waiting.is_empty() && self.has_room(state, index) {
                 return Ok(self.occupy(state, index).started());
             }
             let (now, waiting) = (Instant::now(), &mut state.tenants[index].waiting);
@@ -133,6 +145,7 @@ impl Drop for Slot {
             Some(true) => tenant.allowance = (tenant.allowance + REGAINED_BY_SUCCESS).min(self.slots.limit as f64),
             Some(false) if running > LEAST_ALLOWANCE => {
                 tenant.allowance = (tenant.allowance.min(running) - 1.0).max(LEAST_ALLOWANCE);
+                tenant.last_cut = Some(Instant::now());
             }
             _ => {}
         }
@@ -187,10 +200,13 @@ mod tests {
     async fn abandoned_calls_cost_slots_and_answered_ones_win_them_back() {
         let slots = Slots::new(64);
         drop(fill(&slots, "a"));
-        assert_eq!((fill(&slots, "a").len(), fill(&slots, "b").len()), (8, 48));
+        assert_eq!(["a", "b"].map(|tenant| fill(&slots, tenant).len()), [8, 48]);
         for _ in 0..100 {
             fill(&slots, "a").into_iter().for_each(Slot::answered);
         }
+        assert_eq!(fill(&slots, "a").len(), 48);
+
+        tokio::time::sleep(FORGIVEN_AFTER).await;
         assert_eq!(fill(&slots, "a").len(), 48);
     }
 }
