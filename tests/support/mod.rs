@@ -2,20 +2,24 @@
 
 mod database;
 mod model;
+mod pki;
 mod process;
 mod s3;
 mod store;
+mod wire;
 
 use std::time::{Duration, Instant};
 
 use ctxstore_proto::common::{Event, Part, Value, part, value};
 pub use database::Database;
 pub use model::{Answer, Asked, Model};
+pub use pki::Authority;
 pub use process::{Process, ctxstore};
 pub use s3::{Fault, S3, files};
 pub use store::{ADMIN_KEY, Authorized, Store, api_key};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
+pub use wire::{Answered, Wire, framed};
 
 /// Waits until `check` gives something, and returns that.
 pub async fn eventually<T, F: Future<Output = Option<T>>>(what: &str, mut check: impl FnMut() -> F) -> T {
