@@ -69,6 +69,10 @@ pub(super) const PROBES: [[&str; 2]; 8] = [
 /// The built-in model's mean cosine between a probe question and its own answer, and the other answers.
 const BUILT_IN_RELATED: f32 = 0.457;
 const BUILT_IN_UNRELATED: f32 = 0.034;
+/// The standard deviation of its cosines with the other answers.
+const BUILT_IN_DEVIATION: f32 = 0.057;
+/// Models are aligned this many deviations above their unrelated texts. More would cost the short paraphrases.
+const CHANCE: f32 = 1.5;
 
 impl Remote {
     pub async fn connect(endpoint: Endpoint) -> Result<(Self, Scale), EmbedError> {
@@ -123,21 +127,24 @@ impl Remote {
 }
 
 /// Models differ widely: unrelated texts have a cosine near 0 in some and above 0.7 in others.
-fn scale(probes: &[Vec<f32>]) -> Scale {
-    let (mut related, mut unrelated) = (0.0, 0.0);
+pub(super) fn scale(probes: &[Vec<f32>]) -> Scale {
+    let (mut own, mut others) = (Vec::new(), Vec::new());
     for (i, question) in probes.iter().step_by(2).enumerate() {
         for (j, answer) in probes.iter().skip(1).step_by(2).enumerate() {
-            *(if i == j { &mut related } else { &mut unrelated }) += cosine(question, answer);
+            if i == j { &mut own } else { &mut others }.push(cosine(question, answer));
         }
     }
-    let pairs = PROBES.len() as f32;
-    let (related, unrelated) = (related / pairs, unrelated / (pairs * (pairs - 1.0)));
+    let mean = |values: &[f32]| values.iter().sum::<f32>() / values.len() as f32;
+    let (related, unrelated) = (mean(&own), mean(&others));
     // A model that cannot tell the probes apart, perhaps for their language, gives nothing to measure by.
     if related - unrelated < 0.02 {
         return Scale::BUILT_IN;
     }
     let gain = (BUILT_IN_RELATED - BUILT_IN_UNRELATED) / (related - unrelated);
-    Scale { gain, offset: BUILT_IN_UNRELATED - gain * unrelated }
+    // The floor must clear what unrelated texts reach by chance, and some models scatter them twice as widely.
+    let deviation = mean(&others.iter().map(|cosine| (cosine - unrelated).powi(2)).collect::<Vec<_>>()).sqrt();
+    let by_chance = unrelated + CHANCE * deviation;
+    Scale { gain, offset: BUILT_IN_UNRELATED + CHANCE * BUILT_IN_DEVIATION - gain * by_chance }
 }
 
 fn failed(cause: impl Into<String>) -> EmbedError {

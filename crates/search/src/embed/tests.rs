@@ -116,6 +116,14 @@ async fn the_floor_holds_for_a_model_whose_cosines_are_all_high() {
 }
 
 #[tokio::test]
+async fn the_built_in_model_fits_the_scale_that_endpoints_are_mapped_onto() {
+    let local = local::Local::start(real_files().await).await.unwrap();
+    let probes = remote::PROBES.as_flattened().iter().map(ToString::to_string).collect();
+    let Scale { gain, offset } = remote::scale(&local.documents(probes).await.unwrap());
+    assert!((gain - 1.0).abs() < 0.03 && offset.abs() < 0.015, "{gain} {offset}");
+}
+
+#[tokio::test]
 async fn the_model_is_downloaded_once_and_again_if_damaged() {
     let (real, requests) = (real_files().await, Arc::new(Mutex::new(0)));
     let counted = requests.clone();
