@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import grpc
+from google.protobuf.message_factory import GetMessageClass
+from programs import ROOT, run, wait_for
+
 from ctxstore.artifact.v1 import artifact_pb2
 from ctxstore.memory.v1 import memory_pb2
 from ctxstore.session.v1 import session_pb2
-from google.protobuf.message_factory import GetMessageClass
-
-from programs import ROOT, run, wait_for
 
 METHODS = {
     method.name: (name, method)

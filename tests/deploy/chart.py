@@ -7,7 +7,6 @@ import urllib.request
 from pathlib import Path
 
 import yaml
-
 from programs import ROOT, run
 
 CHART = ROOT / "deploy/helm/ctxstore"

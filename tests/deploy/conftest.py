@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 import pytest
-
 from backends import S3, S3_KEYS, Postgres, api_server
 from calls import Caller
 from chart import image_variables

@@ -13,7 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import grpc
-
 from chart import SERVICES, of_kind, pod_templates, render, variables
 from programs import UNPRIVILEGED, Daemon, free_port, run, wait_for
 

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from chart import CHART, SERVICES, of_kind, pod_templates, render, variables
 from programs import Failed, run
 

@@ -4,7 +4,6 @@ import os
 
 import grpc
 import pytest
-
 from calls import LARGE, Caller, Data, under_load
 from node import Pod
 from programs import Failed, documented, run, shell, wait_for

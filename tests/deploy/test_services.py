@@ -5,7 +5,6 @@ import urllib.request
 
 import grpc
 import pytest
-
 from calls import Caller, Data, under_load, walk_through
 from chart import SERVICES
 from programs import wait_for
