@@ -10,7 +10,6 @@ use ctxstore_proto::admin::{ExportUserRequest, admin_service_client::AdminServic
 use futures::TryStreamExt;
 use prost::Message;
 use prost_types::FileDescriptorSet;
-use rand::prelude::*;
 use serde_json::json;
 
 use super::{
@@ -21,7 +20,7 @@ use super::{
 const SECRET: &str = "only-for-ada";
 
 /// By method name.
-static PATHS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
+pub static PATHS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
     let mut paths = BTreeMap::new();
     for file in FileDescriptorSet::decode(ctxstore_proto::DESCRIPTORS).unwrap().file {
         for (service, method) in file.service.iter().flat_map(|s| s.method.iter().map(move |m| (s.name(), m.name()))) {
@@ -36,7 +35,7 @@ fn key_with(rights: [Right; 3]) -> String {
     rights.map(Right::name).join("-")
 }
 
-async fn store_with_adas_data() -> (Store, Wire) {
+pub async fn store_with_adas_data() -> (Store, Wire) {
     let mut keys = vec![
         api_key(ADMIN_KEY, "acme", &["*"], None, "admin"),
         // Its name is in ada's audit trail.
@@ -58,7 +57,7 @@ async fn store_with_adas_data() -> (Store, Wire) {
     (store, wire)
 }
 
-async fn call(wire: &Wire, rpc: &Rpc, key: &str) -> Answered {
+pub async fn call(wire: &Wire, rpc: &Rpc, key: &str) -> Answered {
     wire.call(&PATHS[rpc.method], key, rpc.request.clone()).await
 }
 
@@ -132,44 +131,4 @@ async fn nobody_else_sees_or_changes_a_users_data_and_each_rpc_needs_just_its_ri
         assert!(answered.status.is_ok(), "{}: {:?}", rpc.method, answered.status);
         assert!(!rpc.shows || shows_secret(&answered), "{}", rpc.method);
     }
-}
-
-#[tokio::test]
-async fn fuzz_a_damaged_request_is_never_an_internal_error() {
-    let (_store, wire) = store_with_adas_data().await;
-    let mut rpcs = table();
-    // A watch may never answer, and the removals would leave the rest nothing to work on.
-    rpcs.retain(|rpc| !["Watch", "Delete", "Forget", "Release", "Eras"].iter().any(|word| rpc.method.contains(word)));
-    let numbers = [0, 1, 2, 127, i32::MAX as u64, 1 << 53, i64::MAX as u64, 1 << 63, u64::MAX];
-    let texts = ["", "s", "\0", "'", "%_\\", "user:", "{}", "[[", r#"{"a":"\ud800"}"#, "9999999999999999999999", "東"];
-    let (mut rng, mut accepted) = (StdRng::seed_from_u64(1), 0);
-    for () in ctxstore_fuzz::rounds(1500) {
-        let rpc = rpcs.choose(&mut rng).unwrap();
-        let mut bytes = rpc.request.to_vec();
-        // A field that is added sets or overrides that field, also one level down.
-        let mut field = Vec::new();
-        match rng.random_range(0..3) {
-            0 => {
-                prost::encoding::uint64::encode(rng.random_range(1..12), numbers.choose(&mut rng).unwrap(), &mut field)
-            }
-            1 => prost::encoding::string::encode(
-                rng.random_range(1..12),
-                &texts.choose(&mut rng).unwrap().to_string(),
-                &mut field,
-            ),
-            _ => *bytes[5..].choose_mut(&mut rng).unwrap() = rng.random(),
-        }
-        match rng.random() {
-            true => bytes.extend(field),
-            false => prost::encoding::bytes::encode(rng.random_range(3..17), &field, &mut bytes),
-        }
-        let length = bytes.len() as u32 - 5;
-        bytes[1..5].copy_from_slice(&length.to_be_bytes());
-
-        let answered = wire.call(&PATHS[rpc.method], ADMIN_KEY, bytes.clone().into()).await;
-        let broke = matches!(answered.code(), Code::Internal | Code::Unknown | Code::Unavailable);
-        assert!(!broke, "{} with {}: {:?}", rpc.method, bytes.escape_ascii(), answered.status);
-        accepted += usize::from(answered.status.is_ok());
-    }
-    assert!(accepted > 200, "{accepted}");
 }

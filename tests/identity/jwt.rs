@@ -10,7 +10,7 @@ use aws_lc_rs::{
     hmac,
     rand::SystemRandom,
     rsa,
-    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair, RSA_PKCS1_SHA256},
+    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RSA_PKCS1_SHA256},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use hyper::{server::conn::http1, service::service_fn};
@@ -21,6 +21,7 @@ use super::*;
 
 enum Key {
     Ec(&'static str, EcdsaKeyPair),
+    Ed(Ed25519KeyPair),
     Rsa(rsa::KeyPair),
     Secret(Vec<u8>),
 }
@@ -36,6 +37,7 @@ impl Key {
                 let (x, y) = key.public_key().as_ref()[1..].split_at(32);
                 json!({"kty": "EC", "crv": "P-256", "kid": id, "x": BASE64.encode(x), "y": BASE64.encode(y)})
             }
+            Self::Ed(key) => json!({"kty": "OKP", "crv": "Ed25519", "kid": "ed", "x": BASE64.encode(key.public_key())}),
             Self::Rsa(key) => {
                 let modulus = BASE64.encode(&key.public_key().as_ref()[9..265]);
                 json!({"kty": "RSA", "kid": "rsa", "use": "sig", "alg": "RS256", "n": modulus, "e": "AQAB"})
@@ -47,12 +49,14 @@ impl Key {
     fn sign(&self, claims: &Value) -> String {
         let (alg, kid) = match self {
             Self::Ec(id, _) => ("ES256", *id),
+            Self::Ed(_) => ("EdDSA", "ed"),
             Self::Rsa(_) => ("RS256", "rsa"),
             Self::Secret(_) => ("HS256", "rsa"),
         };
         let (text, random) = (unsigned(&json!({"alg": alg, "kid": kid}), claims), SystemRandom::new());
         let signature = match self {
             Self::Ec(_, key) => key.sign(&random, text.as_bytes()).unwrap().as_ref().to_vec(),
+            Self::Ed(key) => key.sign(text.as_bytes()).as_ref().to_vec(),
             Self::Rsa(key) => {
                 let mut signature = vec![0; 256];
                 key.sign(&RSA_PKCS1_SHA256, &random, text.as_bytes(), &mut signature).unwrap();
@@ -134,13 +138,14 @@ impl Provider {
 #[tokio::test]
 async fn a_token_needs_its_issuers_signature_the_audience_and_time_left() {
     let rsa = Key::Rsa(rsa::KeyPair::generate(rsa::KeySize::Rsa2048).unwrap());
-    let (ec, secret) = (Key::ec("ec"), Key::Secret(vec![7; 32]));
-    let provider = Provider::start(&[&secret, &rsa, &ec]).await;
+    let (ec, ed, secret) = (Key::ec("ec"), Key::Ed(Ed25519KeyPair::generate().unwrap()), Key::Secret(vec![7; 32]));
+    let provider = Provider::start(&[&secret, &rsa, &ec, &ed]).await;
     let store = provider.store(&[]).await;
     let call = async |token: String, user| create(store.process.sessions(&token), user).await;
 
     let good = provider.claims(json!({}));
     call(rsa.sign(&good), "ada").await.unwrap();
+    call(ed.sign(&good), "ada").await.unwrap();
     call(ec.sign(&provider.claims(json!({"aud": ["other", "ctxstore"]}))), "ada").await.unwrap();
     call(ADMIN_KEY.into(), "bob").await.unwrap();
     denied(call(ec.sign(&good), "bob").await);

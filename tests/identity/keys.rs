@@ -99,10 +99,10 @@ async fn a_file_gives_the_same_rights_however_it_is_saved() {
 async fn mistakes_in_the_file_are_named_with_their_lines_and_quote_no_secret() {
     let keys = "- name: a\n  sha256: ctxk_pasted_secret\n  tenant: ../up\n  apps: [tra*]\n  rights: all\n  usr: ada\n\
         - {name: b, tenant: t, apps: a, rights: read,\n   \
-           sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855}";
+           sha256: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855,\n   user: }";
     let output = ctxstore().args(["serve", "session"]).env("CTXSTORE_API_KEYS", keys).output().await.unwrap();
     let said = String::from_utf8(output.stderr).unwrap();
-    for line in [2, 3, 4, 5, 6, 8] {
+    for line in [2, 3, 4, 5, 6, 8, 9] {
         assert!(said.contains(&format!("CTXSTORE_API_KEYS: line {line}: ")), "{said}");
     }
     assert!(!output.status.success() && !said.contains("pasted_secret"), "{said}");

@@ -1,5 +1,6 @@
 //! Who may call, and what they may do.
 
+mod damaged;
 mod every_rpc;
 mod jwt;
 mod keys;

@@ -23,10 +23,14 @@ pub const ADMIN_KEY: &str = "admin";
 
 /// An entry of the keys file, whose secret is its name.
 pub fn api_key(name: &str, tenant: &str, apps: &[&str], user: Option<&str>, right: &str) -> serde_json::Value {
-    json!({
+    let mut entry = json!({
         "name": name, "sha256": hex::encode(digest(&SHA256, name.as_bytes())), "tenant": tenant, "apps": apps,
-        "user": user, "rights": {"session": right, "memory": right, "artifact": right},
-    })
+        "rights": {"session": right, "memory": right, "artifact": right},
+    });
+    if let Some(user) = user {
+        entry["user"] = user.into();
+    }
+    entry
 }
 
 /// `ctxstore serve` on a database of its own.

@@ -15,7 +15,7 @@ use std::{
 };
 
 use aws_lc_rs::digest::{SHA256, digest};
-use ctxstore_policy::yaml::{Field, Fields, Reader, Value};
+use ctxstore_policy::yaml::{Field, Fields, Reader};
 
 use super::{Caller, Right, caller::tenant_name, list};
 use crate::{Error, Home, Result, check};
@@ -97,8 +97,7 @@ impl Keys {
 fn entry(reader: &mut Reader, fields: &Fields<'_>) -> Option<(Id, Entry)> {
     let [name, tenant, apps, rights] =
         ["name", "tenant", "apps", "rights"].map(|key| reader.required(fields, key, "a key"));
-    let optional = |key| fields.get(key).filter(|field| !matches!(field.node.value, Value::Null));
-    let id = match (optional("sha256"), optional("spiffe")) {
+    let id = match (fields.get("sha256"), fields.get("spiffe")) {
         (field @ Some(_), None) => list::value(reader, field, hash),
         (None, field @ Some(_)) => list::value(reader, field, spiffe_id),
         _ => {
@@ -110,9 +109,10 @@ fn entry(reader: &mut Reader, fields: &Fields<'_>) -> Option<(Id, Entry)> {
     let tenant = list::value(reader, tenant, tenant_name);
     let apps = apps.map(|field| read_apps(reader, field));
     let rights = rights.map(|field| read_rights(reader, field));
-    // A bad value leaves these two unset, but its problem fails the whole file.
-    let user = list::value(reader, optional("user"), one_user);
-    let expires = list::value(reader, optional("expires"), time);
+    // A bad value leaves these two unset, but its problem fails the whole file. So does a blank one, such as a template
+    // leaves, which would otherwise widen the key.
+    let user = list::value(reader, fields.get("user"), one_user);
+    let expires = list::value(reader, fields.get("expires"), time);
     let caller = Arc::new(Caller { name: name?, tenant: tenant?, apps: apps?, user, rights: rights? });
     Some((id?, Entry { line: fields.line, caller, expires }))
 }
