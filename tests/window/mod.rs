@@ -1,8 +1,12 @@
 //! The context window, compaction, rewind, fork and watch.
 
+mod compaction;
+mod governance;
 mod handles;
+mod properties;
 mod selection;
 mod time_travel;
+mod triggers;
 mod watch;
 
 use ctxstore_proto::{
@@ -66,6 +70,25 @@ impl Talk {
         self.add(turns.into_iter().flat_map(|turn| [asks(turn), answers(turn)])).await
     }
 
+    async fn compact_with(&self, request: CompactSessionRequest) -> Result<CompactSessionResponse, Status> {
+        Ok(self.client.clone().compact_session(to!(self, CompactSessionRequest, request)).await?.into_inner())
+    }
+
+    /// Waits for the model.
+    async fn compact(&self) -> Result<CompactSessionResponse, Status> {
+        self.compact_with(CompactSessionRequest { wait: true, ..Default::default() }).await
+    }
+
+    async fn set_compaction(&self, compaction: Option<Compaction>) -> Result<Compaction, Status> {
+        let request = UpdateCompactionRequest { compaction, ..Default::default() };
+        Ok(self.client.clone().update_compaction(to!(self, UpdateCompactionRequest, request)).await?.into_inner())
+    }
+
+    async fn until_shows(&self, events: &str) {
+        eventually(&format!("the window is {events}"), || async { (self.shows(all()).await == events).then_some(()) })
+            .await
+    }
+
     async fn rewind_with(&self, turn: i64, request: RewindSessionRequest) -> Result<RewindSessionResponse, Status> {
         let request = RewindSessionRequest { before_invocation: format!("t{turn}"), ..request };
         Ok(self.client.clone().rewind_session(to!(self, RewindSessionRequest, request)).await?.into_inner())
@@ -84,6 +107,25 @@ impl Talk {
             self.fork_with(ForkSessionRequest { before_invocation: before_invocation.into(), ..Default::default() });
         Self { id: fork.await.unwrap().session.unwrap().id, ..self.clone() }
     }
+}
+
+/// The turns whose questions the model was given.
+fn questions(asked: &Asked) -> Vec<&str> {
+    asked.input.lines().filter_map(|line| line.strip_prefix("user: question ")).collect()
+}
+
+/// A summary such as "3-6", after the first and last question.
+fn span(asked: &Asked) -> Answer {
+    let questions = questions(asked);
+    Ok(format!("{}-{}", questions.first().unwrap_or(&""), questions.last().unwrap_or(&"")))
+}
+
+async fn with_model(services: &str, policy: &str) -> (Store, Model, Talk) {
+    let model = Model::start(span).await;
+    let policy = format!("apps: [{{name: app, {policy}}}]");
+    let store = Store::with(services, &[&model.chat()[..], &[("CTXSTORE_POLICY", &policy)]].concat()).await;
+    let talk = Talk::new(&store, "ada", "s").await;
+    (store, model, talk)
 }
 
 fn all() -> WindowOptions {

@@ -41,6 +41,8 @@ pub struct Applied {
     pub sequences: Vec<i64>,
     /// How many appends shared the commit.
     pub batch_size: usize,
+    /// The session has compaction settings of its own.
+    pub own_settings: bool,
 }
 
 /// What `apply` writes to one session.
@@ -108,12 +110,14 @@ pub async fn apply(conn: &Conn, entries: &[Entry<'_>]) -> Result<Vec<Option<Appl
 
     let numbers: Vec<i32> = row.get::<_, Option<_>>(0).unwrap_or_default();
     let [lives, last_seqs, revisions] = [1, 2, 3].map(|i| row.get::<_, Option<Vec<i64>>>(i).unwrap_or_default());
+    let own_settings: Vec<bool> = row.get::<_, Option<_>>(4).unwrap_or_default();
     let mut results: Vec<_> = entries.iter().map(|_| None).collect();
     for (i, n) in numbers.iter().map(|n| *n as usize - 1).enumerate() {
         results[n] = Some(Applied {
             revision: Revision { life: lives[i], number: revisions[i] },
             sequences: (last_seqs[i] - entries[n].events.len() as i64 + 1..=last_seqs[i]).collect(),
             batch_size: numbers.len(),
+            own_settings: own_settings[i],
         });
     }
     Ok(results)
@@ -183,23 +187,23 @@ impl Sessions {
         }
 
         let up_to_date = append.expected == Some(current);
-        let (revision, added) = if entry.events.is_empty() && replaced.is_empty() {
+        let (revision, added, own_settings) = if entry.events.is_empty() && replaced.is_empty() {
             // A writer that missed other appends must not be handed the current revision.
             let number = first_reply.filter(|_| !up_to_date).unwrap_or(current.number);
             let unchanged = append.expected.filter(|_| first_reply.is_none());
-            (unchanged.unwrap_or(Revision { number, ..current }), Vec::new())
+            (unchanged.unwrap_or(Revision { number, ..current }), Vec::new(), false)
         } else if append.expected.is_some() && !up_to_date {
             return Err(Error::Stale { current: current.to_string() });
         } else {
             // With the session locked, only its expiry can have come between.
             let applied = apply(tx, &[entry]).await?.pop().flatten().ok_or(NOT_FOUND)?;
             replace(tx, applied.revision, &replaced).await?;
-            (applied.revision, applied.sequences)
+            (applied.revision, applied.sequences, applied.own_settings)
         };
 
         let mut added = added.into_iter();
         let sequence = |i| stored.get(&i).map(|old| old.get("seq")).or_else(|| added.next());
-        Ok(Applied { revision, sequences: (0..ids.len()).filter_map(sequence).collect(), batch_size: 1 })
+        Ok(Applied { revision, sequences: (0..ids.len()).filter_map(sequence).collect(), batch_size: 1, own_settings })
     }
 
     /// Drops the repeats within one request. Returns the events, and where each of the given ones is among them.

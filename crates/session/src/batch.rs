@@ -74,15 +74,21 @@ impl Batches {
 impl Sessions {
     /// Returns once the append is durable.
     pub(crate) async fn append(&self, append: Append) -> Result<Applied> {
+        let (scope, session) = (append.scope.clone(), append.session.clone());
         let outcome = match self.join(append) {
             Ok(reply) => reply.await.map_err(|_| Error::internal("a shared commit was dropped"))?,
             Err(append) => Err(append),
         };
-        match outcome {
-            Ok(applied) => Ok(applied),
+        let applied = match outcome {
+            Ok(applied) => applied,
             // If the shared commit went through after all, this finds the events and treats them as repeats.
-            Err(append) => self.alone(&append).await,
+            Err(append) => self.alone(&append).await?,
+        };
+        self.watchers.wake(applied.revision.life);
+        if self.may_trigger(&scope, applied.own_settings) {
+            self.nudges.add(applied.revision.life, scope, &session);
         }
+        Ok(applied)
     }
 
     fn join(&self, append: Append) -> Result<oneshot::Receiver<Result<Applied, Append>>, Append> {

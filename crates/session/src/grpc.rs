@@ -175,8 +175,11 @@ impl SessionService for Sessions {
         Ok(Response::new(reply))
     }
 
-    async fn compact_session(&self, _: Request<pb::CompactSessionRequest>) -> Reply<pb::CompactSessionResponse> {
-        Err(Status::unimplemented("not served yet"))
+    async fn compact_session(&self, request: Request<pb::CompactSessionRequest>) -> Reply<pb::CompactSessionResponse> {
+        let (call, request) = Call::of(request, "session.compact")?;
+        let scope = call.user::<Write>(&request.app, &request.user)?;
+        call.session(&request.session)?;
+        Ok(Response::new(self.compact_request(&call, &scope, request).await?))
     }
 
     async fn update_compaction(&self, request: Request<pb::UpdateCompactionRequest>) -> Reply<pb::Compaction> {
@@ -248,7 +251,6 @@ impl Sessions {
         call.step().number("events", append.events.len()).number("bytes", append.bytes());
 
         let applied = self.append(append).await?;
-        self.watchers.wake(applied.revision.life);
         for (reply, place) in replies.iter_mut().filter(|reply| !reply.id.is_empty()).zip(places) {
             reply.sequence = applied.sequences[place];
         }

@@ -61,7 +61,7 @@ impl Sessions {
     pub(crate) async fn catch_up(&self, scope: &Scope<Read>, mut history: History) -> Result<History> {
         let end = row::cursor(&history.row);
         while history.at != end {
-            let changes = self.changes(scope, history.at, Some(end), BATCH_BYTES).await?;
+            let changes = self.changes(&self.db.conn().await?, scope, history.at, Some(end), BATCH_BYTES).await?;
             let note = |(event, version): (&Stored, i64)| {
                 Ok((event.sequence, Note::of(&event.doc()?, event.sequence, version, event.time)))
             };

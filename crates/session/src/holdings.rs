@@ -108,7 +108,8 @@ impl Holdings for Sessions {
 
     async fn stored_bytes(&self, _: &Sweep, tenant: &str) -> Result<i64> {
         const SQL: &str = "SELECT
-            (SELECT coalesce(sum(event_bytes + octet_length(title) + 256), 0) FROM ctx_session.sessions WHERE tenant = $1)::bigint
+            (SELECT coalesce(sum(event_bytes + octet_length(title) + coalesce(octet_length(compaction), 0) + 256), 0)
+             FROM ctx_session.sessions WHERE tenant = $1)::bigint
           + (SELECT coalesce(sum(octet_length(key) + octet_length(value)), 0) FROM ctx_session.state WHERE tenant = $1)";
         Ok(self.db.query_one(SQL, &[&tenant]).await?.get(0))
     }
@@ -119,6 +120,7 @@ impl Holdings for Sessions {
         let mut moved = 0;
         for (table, column, owner) in [
             ("ctx_session.sessions", "title", OWN),
+            ("ctx_session.sessions", "compaction", OWN),
             ("ctx_session.events", "body", SESSION),
             ("ctx_session.state", "value", OWN),
             ("ctx_session.initial_state", "value", SESSION),

@@ -1,11 +1,12 @@
 //! The session service: each conversation's events in order, and the state that they change.
 //!
 //! An append goes `grpc` -> `screen` (policy, redaction, encryption) -> `batch` (a shared commit). One that a shared
-//! commit cannot take is settled by `append::alone`.
+//! commit cannot take is settled by `append::alone`. Windows, rewinds, forks and summaries all start from `history`.
 
 mod append;
 mod batch;
 mod carry;
+mod compact;
 mod fork;
 mod grpc;
 mod handles;
@@ -23,7 +24,9 @@ mod row;
 mod screen;
 mod settings;
 mod state;
+mod summary;
 mod transfer;
+mod triggers;
 mod watch;
 mod window;
 
@@ -61,6 +64,10 @@ struct Shared {
     lock_waiters: Semaphore,
     releases: Queue,
     carries: Queue,
+    compactions: Queue,
+    /// Summaries on their way to memory.
+    memories: Queue,
+    nudges: triggers::Nudges,
     watchers: watch::Watchers,
 }
 
@@ -85,11 +92,15 @@ pub async fn start(
         lock_waiters: Semaphore::new(db.size() / 2),
         releases: Queue::new(&db, "session.release"),
         carries: Queue::new(&db, carry::KIND),
+        compactions: Queue::new(&db, triggers::KIND),
+        memories: Queue::new(&db, "session.remember_summary"),
+        nudges: triggers::Nudges::default(),
         watchers: watch::Watchers::default(),
         db,
     }));
     sessions.start_releases();
     sessions.start_carries();
+    sessions.start_compaction();
     sessions.start_watch_poll();
     sessions.start_sweeps();
     routes.add_service(sized!(SessionServiceServer::new(sessions.clone())));

@@ -14,6 +14,7 @@ use crate::{
     row::{COLUMNS, LIVE, NAMED},
     screen::{Change, MAX_LABELS},
     state,
+    triggers::BACKLOG,
 };
 
 pub const EXISTS: Error = Error::Exists { reason: "SESSION_EXISTS", message: "this user has a session with that id" };
@@ -205,12 +206,21 @@ impl Sessions {
         Ok(!due.is_empty())
     }
 
-    /// Puts sessions that have gone quiet back into the listing indexes.
-    async fn list_quiet(self, _: Sweep) -> Result<bool> {
-        const SQL: &str = "UPDATE ctx_session.sessions SET listed_time = update_time
+    /// Puts sessions that have gone quiet back into the listing indexes, and has their triggers looked at.
+    async fn list_quiet(self, sweep: Sweep) -> Result<bool> {
+        const SQL: &str = "UPDATE ctx_session.sessions s SET listed_time = update_time
             WHERE life = ANY(ARRAY(SELECT life FROM ctx_session.sessions
                                    WHERE listed_time IS NULL AND append_time < now() - interval '5 seconds'
-                                   LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED))";
-        Ok(self.db.execute(SQL, &[]).await? == 200)
+                                   LIMIT 200 FOR NO KEY UPDATE SKIP LOCKED))
+            RETURNING tenant, app, user_id, id, life, compaction IS NOT NULL AS own_settings,
+              last_seq - coalesce((SELECT through FROM ctx_session.digests WHERE life = s.life), 0) AS backlog";
+        let quiet = self.db.query(SQL, &[]).await?;
+        for row in &quiet {
+            let scope = sweep.scope(row.get("tenant"), row.get("app"), row.get("user_id"));
+            if self.may_trigger(&scope, row.get("own_settings")) || row.get::<_, i64>("backlog") > BACKLOG {
+                self.nudges.add(row.get("life"), scope, row.get("id"));
+            }
+        }
+        Ok(quiet.len() == 200)
     }
 }

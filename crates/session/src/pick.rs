@@ -1,6 +1,6 @@
 //! Reading events by sequence number, or by what changed after a cursor.
 
-use ctxstore_platform::{Read, Result, Scope, page::BUDGET_BYTES};
+use ctxstore_platform::{Read, Result, Scope, db::Conn, page::BUDGET_BYTES};
 
 use crate::{
     Sessions,
@@ -23,6 +23,7 @@ impl Sessions {
     /// About `bytes` of what lies between two cursors. With no `end`, it is the session's cursor.
     pub(crate) async fn changes(
         &self,
+        conn: &Conn,
         scope: &Scope<Read>,
         from: Cursor,
         end: Option<Cursor>,
@@ -31,8 +32,7 @@ impl Sessions {
         const SQL: &str = "SELECT * FROM ctx_session.changes($1, $2, $3, $4, $5, $6)";
         let (to_sequence, to_replacements) = end.map(|end| (end.sequence, end.replacements)).unzip();
         let Cursor { life, sequence, replacements } = from;
-        let found = self
-            .db
+        let found = conn
             .query_opt(SQL, &[&life, &sequence, &replacements, &to_sequence, &to_replacements, &(bytes as i64)])
             .await?;
         let row = found.ok_or(NOT_FOUND)?;

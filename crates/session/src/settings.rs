@@ -99,6 +99,7 @@ impl Sessions {
             let life = self.lock(&tx, scope, session).await?.life;
             let row = tx.query_one(SQL, &[&life, &stored]).await?;
             tx.commit().await?;
+            self.nudges.add(life, scope.clone(), session);
             self.compaction(scope, &row)
         })
         .await

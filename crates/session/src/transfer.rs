@@ -13,6 +13,7 @@ use ctxstore_platform::{
 };
 use ctxstore_proto::common::Encoding;
 use futures::{Stream, StreamExt, stream::BoxStream};
+use prost_types::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -23,6 +24,7 @@ use crate::{
     read::Query,
     row::{COLUMNS, LIVE, NAMED},
     screen::{NewEvent, Screen},
+    settings::Own,
     state,
 };
 
@@ -41,6 +43,10 @@ struct SessionItem {
     idle_ttl_seconds: Option<f64>,
     initial_state: Values,
     state: Values,
+    compaction: Option<Own>,
+    /// In a fork, the last event that was copied.
+    #[serde(default)]
+    inherited: i64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +55,8 @@ struct EventItem {
     sequence: i64,
     /// Seconds since 1970.
     time: f64,
+    /// A rewind finds the artifacts' versions by it.
+    store_time: Option<String>,
     encoding: String,
     event: Box<RawValue>,
 }
@@ -78,7 +86,7 @@ fn pairs(values: Values) -> Vec<(String, Option<String>)> {
 impl Sessions {
     pub(crate) fn export_user(self, scope: Scope<Read>) -> impl Stream<Item = Result<Exported>> {
         let next = format!(
-            "SELECT {COLUMNS}, extract(epoch FROM idle_ttl)::float8 AS idle_seconds,
+            "SELECT {COLUMNS}, compaction, inherited, extract(epoch FROM idle_ttl)::float8 AS idle_seconds,
                ARRAY(SELECT key FROM ctx_session.initial_state WHERE life = s.life ORDER BY key) AS initial_keys,
                ARRAY(SELECT value FROM ctx_session.initial_state WHERE life = s.life ORDER BY key) AS initial_values, own.*
              FROM (SELECT * FROM ctx_session.sessions s WHERE (tenant, app, user_id) = ($1, $2, $3) AND id > $4 AND {LIVE}
@@ -88,6 +96,7 @@ impl Sessions {
         );
         const USER_STATE: &str = "SELECT array_agg(key) AS keys, array_agg(value) AS values FROM ctx_session.state
             WHERE (tenant, app, user_id, life) = ($1, $2, $3, 0)";
+        const STORE_TIMES: &str = "SELECT ARRAY(SELECT store_time FROM ctx_session.events WHERE life = $1 AND seq >= $2 ORDER BY seq LIMIT $3)";
         async_stream::try_stream! {
             let (tenant, app, user, mut id) = (scope.tenant(), scope.app(), scope.user(), String::new());
             while let Some(row) = self.db.query_opt(&next, &[&tenant, &app, &user, &id]).await? {
@@ -97,13 +106,16 @@ impl Sessions {
                 while from <= last {
                     let page = self.fetch(&scope, &Query::all(&id, Encoding::Unspecified), None, Some((from, last))).await;
                     let page = page.and_then(|page| same_life(page, &row))?;
-                    for stored in self.stored_events(&scope, &page) {
+                    let (life, count) = (row.get::<_, i64>("life"), page.get::<_, Vec<i64>>("seqs").len() as i64);
+                    let times: Vec<SystemTime> = self.db.query_one(STORE_TIMES, &[&life, &from, &count]).await?.get(0);
+                    for (stored, store_time) in self.stored_events(&scope, &page).zip(times) {
                         let stored = stored?;
                         from = stored.sequence + 1;
                         let (encoding, _) = ENCODINGS[i16::from(stored.dialect) as usize];
                         let event = RawValue::from_string(stored.json).map_err(damaged)?;
                         let (session, sequence, time) = (id.clone(), stored.sequence, stored.time);
-                        yield item("event", &EventItem { session, sequence, time, encoding: encoding.into(), event })?;
+                        let (store_time, encoding) = (Some(Timestamp::from(store_time).to_string()), encoding.into());
+                        yield item("event", &EventItem { session, sequence, time, store_time, encoding, event })?;
                     }
                 }
             }
@@ -126,6 +138,8 @@ impl Sessions {
             idle_ttl_seconds: row.get("idle_seconds"),
             initial_state: self.values(scope, row, "initial_keys", "initial_values")?,
             state: self.values(scope, row, "keys", "values")?,
+            compaction: self.own_compaction(scope, row)?,
+            inherited: row.get("inherited"),
         };
         item("session", &exported)
     }
@@ -142,15 +156,20 @@ impl Sessions {
         scope: &Scope<Write>,
         mut items: BoxStream<'_, Result<Exported>>,
     ) -> Result<Counts> {
+        const STORE_TIMES: &str = "UPDATE ctx_session.events SET store_time = given.time
+            FROM unnest($2, $3) given(id, time) WHERE key = int8send($1) || given.id AND store_time <> given.time";
         let mut counts = Counts::new();
         // The events waiting for the session last seen, if they are wanted.
         let (mut batch, mut bytes): (Option<Append>, usize) = (None, 0);
+        let mut store_times = Vec::new();
         loop {
             let item = items.next().await.transpose()?;
             let ends_batch = item.as_ref().is_none_or(|item| item.kind != "event") || bytes > 2 << 20;
             if let Some(batch) = batch.as_mut().filter(|batch| ends_batch && !batch.events.is_empty()) {
                 batch.events = self.distinct(scope, std::mem::take(&mut batch.events))?.0;
-                self.alone(batch).await?;
+                let life = self.alone(batch).await?.revision.life;
+                let (ids, times): (Vec<Vec<u8>>, Vec<SystemTime>) = store_times.drain(..).unzip();
+                self.db.execute(STORE_TIMES, &[&life, &ids, &times]).await?;
                 *counts.entry("events").or_default() += batch.events.drain(..).len() as i64;
                 bytes = 0;
             }
@@ -166,7 +185,10 @@ impl Sessions {
                     let event: EventItem = parse(&item)?;
                     match &mut batch {
                         Some(batch) if batch.session == event.session => {
-                            batch.events.push(self.import_event(scope, &event)?)
+                            let new = self.import_event(scope, &event)?;
+                            let stored = event.store_time.as_deref().map(time).transpose()?;
+                            store_times.extend(stored.map(|time| (new.id.clone().into_bytes(), time)));
+                            batch.events.push(new);
                         }
                         None if counts.contains_key("sessions_skipped") => continue,
                         _ => return Err(Error::invalid("item", "an event does not follow its session")),
@@ -185,7 +207,8 @@ impl Sessions {
     async fn import_session(&self, scope: &Scope<Write>, item: SessionItem) -> Result<Option<String>> {
         const TIMES: &str = "UPDATE ctx_session.sessions SET create_time = $2, update_time = extract(epoch FROM $2),
             listed_time = extract(epoch FROM $2), expire_time = coalesce($3, expire_time), sweep_time = coalesce($3, sweep_time),
-            idle_ttl = CASE WHEN $3 IS NULL THEN idle_ttl ELSE make_interval(secs => $4) END WHERE life = $1";
+            idle_ttl = CASE WHEN $3 IS NULL THEN idle_ttl ELSE make_interval(secs => $4) END,
+            compaction = $5, inherited = $6 WHERE life = $1";
         const INITIAL: &str = "INSERT INTO ctx_session.initial_state SELECT $1, * FROM unnest($2, $3)";
         let (created, expires) = (time(&item.create_time)?, item.expire_time.as_deref().map(time).transpose()?);
         if expires.is_some_and(|expires| expires <= SystemTime::now() + Duration::from_secs(1)) {
@@ -194,14 +217,10 @@ impl Sessions {
         if item.idle_ttl_seconds.is_some_and(|seconds| !(0.0..4e9).contains(&seconds)) {
             return Err(Error::invalid("item", "idle_ttl_seconds is out of range"));
         }
-        if item
-            .state
-            .keys()
-            .chain(item.initial_state.keys())
-            .any(|key| key.starts_with("app:") || key.starts_with("user:"))
-        {
+        if item.state.keys().chain(item.initial_state.keys()).any(|key| state::is_shared(key)) {
             return Err(Error::invalid("item", "a session's own state has an `app:` or `user:` key"));
         }
+        let compaction = item.compaction.map(|own| self.screen_compaction(scope, own.into())).transpose()?;
         let (new, initial, current) = {
             let mut screen = Screen::new(self, scope, None);
             let new = NewSession {
@@ -218,7 +237,8 @@ impl Sessions {
             let tx = self.db.write(scope).await?;
             if let Some(life) = insert(&tx, scope, &new).await? {
                 let (keys, values) = state::columns(&initial);
-                tx.execute(TIMES, &[&life, &created, &expires, &item.idle_ttl_seconds]).await?;
+                tx.execute(TIMES, &[&life, &created, &expires, &item.idle_ttl_seconds, &compaction, &item.inherited])
+                    .await?;
                 tx.execute(INITIAL, &[&life, &keys, &values]).await?;
                 state::change(&tx, scope, life, &current).await?;
                 return tx.commit().await.map(|()| Some(new.id));

@@ -50,7 +50,7 @@ impl Sessions {
             let mut beat = Instant::now();
             while !self.platform.stopping.is_cancelled() {
                 woken.mark_unchanged();
-                let changes = self.changes(&scope, at, None, MESSAGE_BYTES).await?;
+                let changes = async { self.changes(&self.db.conn().await?, &scope, at, None, MESSAGE_BYTES).await }.await?;
                 at = changes.next;
                 if !changes.events.is_empty() || beat <= Instant::now() {
                     let events = changes.events.into_iter().map(|event| event.into_wire(encoding));

@@ -1,6 +1,6 @@
 //! When a summary is due, what it covers, and what its model reads.
 
-use std::fmt::Write;
+use std::{fmt::Write, time::Duration};
 
 use ctxstore_event::{Doc, Piece};
 use ctxstore_json::Json;
@@ -25,7 +25,7 @@ const KEEP_AT_THRESHOLD: u32 = 2;
 const MAX_INTERVALS_BEHIND: usize = 8;
 
 /// Why a summary is considered.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub enum Cause {
     /// Events were appended.
     Growth,
@@ -35,7 +35,17 @@ pub enum Cause {
 }
 
 pub fn has_trigger(settings: &Compaction) -> bool {
-    settings.interval > 0 || settings.token_threshold > 0 || settings.lull.is_some()
+    watches_growth(settings) || settings.lull.is_some()
+}
+
+pub fn watches_growth(settings: &Compaction) -> bool {
+    settings.interval > 0 || settings.token_threshold > 0
+}
+
+/// How much longer a session must stay quiet, if a lull is a trigger.
+pub fn until_lull(settings: &Compaction, quiet_seconds: f64) -> Option<Duration> {
+    let lull = Duration::try_from(settings.lull?).ok()?;
+    Some(lull.saturating_sub(Duration::try_from_secs_f64(quiet_seconds).unwrap_or_default()))
 }
 
 /// The last event that should be summarised now, if any. `open` has the notes of `digest.open`.

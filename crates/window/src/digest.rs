@@ -137,6 +137,11 @@ impl Digest {
         self.rewinds.first().map_or(0, |rewind| rewind.marker)
     }
 
+    /// The last event that a summary covers, or 0.
+    pub fn last_covered(&self) -> i64 {
+        self.covers.iter().map(|cover| cover.last).max().unwrap_or_default()
+    }
+
     /// Whether a later marker undid this event.
     pub fn is_undone(&self, sequence: i64) -> bool {
         self.rewinds.iter().any(|rewind| (rewind.first_undone..rewind.marker).contains(&sequence))
