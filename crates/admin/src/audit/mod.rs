@@ -19,6 +19,7 @@ use std::{
 use ctxstore_platform::{Admin, Call, Db, Error, Home, Platform, Result, Scope, db::Tx, record::Record};
 use ctxstore_proto::admin as pb;
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub use self::{form::to_json, query::list};
@@ -41,6 +42,7 @@ pub struct Trail {
     observe: Box<dyn Fn(&Record) + Send + Sync>,
     /// Held while records are on their way from the recorder to the writers, so that a flush misses none.
     gathering: Mutex<()>,
+    closed: CancellationToken,
 }
 
 impl Trail {
@@ -51,8 +53,8 @@ impl Trail {
         observe: impl Fn(&Record) + Send + Sync + 'static,
     ) -> Arc<Self> {
         let writers = dbs.iter().map(|db| (db.home(), Writer::new(platform, db))).collect();
-        let (observe, gathering) = (Box::new(observe), Mutex::default());
-        let trail = Arc::new(Self { platform: platform.clone(), writers, retention, observe, gathering });
+        let (observe, gathering, closed) = (Box::new(observe), Mutex::default(), CancellationToken::new());
+        let trail = Arc::new(Self { platform: platform.clone(), writers, retention, observe, gathering, closed });
 
         // These go on while the process drains, since calls are still ending.
         let this = trail.clone();
@@ -66,7 +68,7 @@ impl Trail {
         });
         for home in dbs.iter().map(Db::home) {
             let this = trail.clone();
-            tokio::spawn(async move { this.writers[&home].run().await });
+            tokio::spawn(async move { this.closed.run_until_cancelled(this.writers[&home].run()).await });
             let this = trail.clone();
             platform.sweep("audit", move |_| this.clone().sweep(home));
         }
@@ -78,6 +80,7 @@ impl Trail {
         self.gather().await;
         let flushes = futures::future::join_all(self.writers.values().map(|writer| writer.write(true)));
         let stored = tokio::time::timeout(CLOSE_TIMEOUT, flushes).await;
+        self.closed.cancel();
         if !stored.is_ok_and(|outcomes| outcomes.iter().all(Result::is_ok)) {
             let records: usize = self.writers.values().map(Writer::abandon).sum();
             tracing::error!(records, "the last audit records could not be stored");
