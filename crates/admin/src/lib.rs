@@ -41,7 +41,7 @@ impl Config {
 /// Adds the service to `routes` and starts the audit trail, which shows each record to `observe` on the way.
 pub fn start(
     platform: &Arc<Platform>,
-    services: Vec<(Db, Arc<dyn Holdings>)>,
+    services: &[(Db, Arc<dyn Holdings>)],
     config: Config,
     observe: impl Fn(&Record) + Send + Sync + 'static,
     routes: &mut RoutesBuilder,
@@ -51,7 +51,7 @@ pub fn start(
     let local = |(db, holdings): (Db, _)| {
         (db.home(), Arc::new(Local { db, holdings, platform: platform.clone(), trail: trail.clone() }))
     };
-    let service = Service { platform: platform.clone(), local: services.into_iter().map(local).collect() };
+    let service = Service { platform: platform.clone(), local: services.iter().cloned().map(local).collect() };
     routes.add_service(sized!(admin_service_server::AdminServiceServer::new(service)));
     trail
 }

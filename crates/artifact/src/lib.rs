@@ -42,7 +42,7 @@ pub async fn start(
     db: Db,
     config: Config,
     routes: &mut RoutesBuilder,
-) -> anyhow::Result<Option<Arc<dyn Holdings>>> {
+) -> anyhow::Result<Arc<dyn Holdings>> {
     let objects = Objects::open(config.location, config.limits.idle).await?;
     let blobs = Arc::new(Blobs::new(db.clone(), objects.clone(), config.limits));
     let store = Store { platform: platform.clone(), db, blobs: blobs.clone() };
@@ -58,5 +58,5 @@ pub async fn start(
             down.store(!objects.answers().await, Relaxed);
         }
     });
-    Ok(Some(Arc::new(store)))
+    Ok(Arc::new(store))
 }

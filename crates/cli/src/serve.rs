@@ -65,7 +65,6 @@ pub async fn reseal(args: MigrateArgs) -> anyhow::Result<()> {
     platform.stopping.cancel();
     for (db, holdings) in start(&platform, &dbs, services, &mut RoutesBuilder::default()).await? {
         let name = db.home().name();
-        let Some(holdings) = holdings else { continue };
         let moved = platform.retire_old_keys(&db, &*holdings).await.with_context(|| format!("resealing {name}"))?;
         println!("{name}: {moved} values encrypted again; only the first key is in use");
     }
@@ -151,9 +150,8 @@ impl Process {
         let holdings = holdings?;
         let telemetry = Telemetry::start(telemetry, &platform, &dbs).await?;
         let observer = telemetry.clone();
-        let held = holdings.iter().map(|(db, held)| (db.clone(), held.clone().unwrap_or(Arc::new(empty::Empty))));
-        let held = held.collect();
-        let trail = ctxstore_admin::start(&platform, held, admin, move |record| observer.observe(record), &mut routes);
+        let trail =
+            ctxstore_admin::start(&platform, &holdings, admin, move |record| observer.observe(record), &mut routes);
         let served = server.run(platform, routes, &holdings, shutdown, ready).await;
         trail.close().await;
         telemetry.flush().await;
@@ -166,7 +164,7 @@ async fn start(
     dbs: &[Db],
     services: Vec<Service>,
     routes: &mut RoutesBuilder,
-) -> anyhow::Result<Vec<(Db, Option<Arc<dyn Holdings>>)>> {
+) -> anyhow::Result<Vec<(Db, Arc<dyn Holdings>)>> {
     let mut holdings = Vec::new();
     for (db, service) in dbs.iter().zip(services) {
         let name = db.home().name();
@@ -180,48 +178,4 @@ async fn start(
         holdings.push((db.clone(), started.with_context(|| format!("starting the {name} service"))?));
     }
     Ok(holdings)
-}
-
-/// The holdings of a service that stores nothing.
-mod empty {
-    use std::time::SystemTime;
-
-    use ctxstore_platform::{
-        Admin, Error, Holdings, Read, Result, Scope, Sweep, Write,
-        home::{Counts, Exported, Usage},
-    };
-    use futures::{StreamExt, stream::BoxStream};
-
-    pub struct Empty;
-
-    #[tonic::async_trait]
-    impl Holdings for Empty {
-        fn export(&self, _: Scope<Admin>) -> BoxStream<'static, Result<Exported>> {
-            futures::stream::empty().boxed()
-        }
-
-        async fn import(&self, _: &Scope<Admin>, mut items: BoxStream<'_, Result<Exported>>) -> Result<Counts> {
-            items.next().await.map_or(Ok(Counts::new()), |_| Err(Error::invalid("item", "is of an unknown kind")))
-        }
-
-        async fn erase(&self, _: &Scope<Admin>) -> Result<Counts> {
-            Ok(Counts::new())
-        }
-
-        async fn release_session(&self, _: &Scope<Write>, _: &str, _: SystemTime, _: bool) -> Result<Counts> {
-            Ok(Counts::new())
-        }
-
-        async fn usage(&self, _: &Scope<Read>) -> Result<Vec<Usage>> {
-            Ok(Vec::new())
-        }
-
-        async fn stored_bytes(&self, _: &Sweep, _: &str) -> Result<i64> {
-            Ok(0)
-        }
-
-        async fn reseal(&self, _: &Sweep) -> Result<i64> {
-            Ok(0)
-        }
-    }
 }

@@ -71,7 +71,7 @@ pub async fn start(
     db: Db,
     config: Config,
     routes: &mut RoutesBuilder,
-) -> anyhow::Result<Option<Arc<dyn Holdings>>> {
+) -> anyhow::Result<Arc<dyn Holdings>> {
     let memories = Memories(Arc::new(Shared {
         platform: platform.clone(),
         cache: cache::Cache::new(config.cache_bytes),
@@ -84,7 +84,7 @@ pub async fn start(
     memories.start_vectors();
     memories.start_sweeps();
     routes.add_service(sized!(MemoryServiceServer::new(memories.clone())));
-    Ok(Some(Arc::new(memories)))
+    Ok(Arc::new(memories))
 }
 
 /// Runs `work`, first handing this thread's other tasks on if it is `long`.

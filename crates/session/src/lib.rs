@@ -85,7 +85,7 @@ pub async fn start(
     db: Db,
     config: Config,
     routes: &mut RoutesBuilder,
-) -> anyhow::Result<Option<Arc<dyn Holdings>>> {
+) -> anyhow::Result<Arc<dyn Holdings>> {
     let sessions = Sessions(Arc::new(Shared {
         platform: platform.clone(),
         batches: batch::Batches::new(config.lanes),
@@ -104,5 +104,5 @@ pub async fn start(
     sessions.start_watch_poll();
     sessions.start_sweeps();
     routes.add_service(sized!(SessionServiceServer::new(sessions.clone())));
-    Ok(Some(Arc::new(sessions)))
+    Ok(Arc::new(sessions))
 }

@@ -74,20 +74,14 @@ impl Server {
         self,
         platform: Arc<Platform>,
         mut routes: RoutesBuilder,
-        services: &[(Db, Option<Arc<dyn Holdings>>)],
+        services: &[(Db, Arc<dyn Holdings>)],
         shutdown: CancellationToken,
         ready: impl FnOnce(SocketAddr),
     ) -> anyhow::Result<()> {
         let reporter = HealthReporter::new();
         for (db, holdings) in services {
             health::follow(&platform, reporter.clone(), db, shutdown.clone()).await;
-            if let Some(holdings) = holdings {
-                platform.spawn(self.limits.quotas.clone().measure(
-                    db.home(),
-                    holdings.clone(),
-                    platform.sweep_interval,
-                ));
-            }
+            platform.spawn(self.limits.quotas.clone().measure(db.home(), holdings.clone(), platform.sweep_interval));
         }
         let homes: Arc<[_]> = services.iter().map(|(db, _)| db.home()).collect();
         public::add_health(&mut routes, &reporter);
