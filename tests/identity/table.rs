@@ -133,7 +133,7 @@ pub fn table() -> Vec<Rpc> {
         rpc!("ReleaseSession", ad::ReleaseSessionRequest, service: ad::Service::Artifact, session: "s", end_time: now(), cascade: true).needs(Artifact, Write),
         rpc!("DeleteSession", s::DeleteSessionRequest, session: "new").needs(Session, Write),
         rpc!("DeleteSession", s::DeleteSessionRequest, session: "s", cascade: true).everywhere(Write),
-        rpc!("AdvanceErasure", ad::AdvanceErasureRequest, service: ad::Service::Memory, phase: ad::advance_erasure_request::Phase::Begin).needs(Memory, Admin),
+        rpc!("AdvanceErasure", ad::AdvanceErasureRequest, service: ad::Service::Memory, phase: ad::advance_erasure_request::Phase::Begin, receipt_id: uuid::Uuid::new_v4().to_string()).needs(Memory, Admin),
         rpc!("EraseUser", ad::EraseUserRequest).everywhere(Admin),
     ]
 }
