@@ -15,7 +15,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -23,12 +23,14 @@ from urllib.parse import quote
 import floor
 import matplotlib.pyplot as plt
 import psycopg
-from ctxstore.adk import SessionService
 from google.adk.events import Event
 from google.adk.integrations.redis import RedisSessionService, RedisSessionServiceConfig
 from google.adk.sessions import DatabaseSessionService
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
+from servers import dev, running
 from stores import Adk, LangGraph, Worker, conversation
+
+from ctxstore.adk import SessionService
 
 Round = Callable[[], Awaitable[float]]
 Connect = Callable[[], Worker]
@@ -115,16 +117,6 @@ async def through_python(stores: dict[str, Connect], rounds: int) -> dict[str, d
     return medians
 
 
-@contextlib.contextmanager
-def running(command: list[str], ready: str) -> Iterator[str]:
-    """Yields the line with which the server says that it is ready."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield next(line for line in server.stdout or () if ready in line.lower())
-        finally:
-            server.terminate()
-
-
 def draw(medians: dict[str, dict[str, float]], path: Path) -> None:
     plt.rcParams["svg.fonttype"] = "none"
     figure, panels = plt.subplots(3, 2, figsize=(10, 6), layout="constrained")
@@ -147,8 +139,7 @@ def main() -> None:
 
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        dev = [args.binary, "dev", "--data-dir", str(scratch / "dev"), "--listen", "127.0.0.1:0"]
-        uri = "ctxstore://" + stack.enter_context(running(dev, "listening on")).split()[-1]
+        uri = stack.enter_context(dev(args.binary, scratch / "dev"))
         redis = ["redis-server", "--port", "0", "--unixsocket", f"{scratch}/redis", "--dir", str(scratch)]
         stack.enter_context(running([*redis, "--appendonly", "yes", "--appendfsync", "always"], "ready to accept"))
         socket = quote(str(scratch / "dev/postgres"), safe="")
