@@ -10,7 +10,8 @@ type Artifacts = Stub<typeof pb.ArtifactService>;
 export type SaveRequest = Omit<MessageInitShape<typeof pb.SaveArtifactRequestSchema>, "$typeName">;
 export type LoadRequest = Omit<MessageInitShape<typeof pb.LoadArtifactRequestSchema>, "$typeName">;
 
-const PIECE_BYTES = 1 << 20;
+/** Just under a power of two, since the encoder doubles its buffer until the whole message fits. */
+const PIECE_BYTES = (1 << 20) - 64;
 
 export function save(stub: Artifacts, request: SaveRequest, options?: CallOptions): Promise<pb.SaveArtifactResponse> {
   const { content } = request;

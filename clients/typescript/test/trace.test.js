@@ -1,6 +1,7 @@
 // The trace plugin, checked against the server's own audit records.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { after, test } from "node:test";
 
 import * as adk from "@google/adk";
@@ -8,7 +9,7 @@ import { pages } from "ctxstore";
 import { TracePlugin } from "ctxstore/adk";
 
 import { call, newKey, say, Scripted, services, tool } from "./support/agents.js";
-import { Server, until } from "./support/server.js";
+import { binary, Server, until } from "./support/server.js";
 
 const server = await Server.start();
 after(() => server.stop());
@@ -17,8 +18,8 @@ const SECRET = "a private value";
 const agent = (name, model, more) => new adk.LlmAgent({ name, model, ...more });
 
 /** Runs one turn. Gives the invocation's steps as `operation parent>agent names`. */
-async function traced(root) {
-  const [key, config] = [newKey(), services({ uri: server.uri })];
+async function traced(root, key = newKey()) {
+  const config = services({ uri: server.uri });
   const plugins = [new TracePlugin(config.sessionService)];
   const [{ invocationId }] = await say({ ...config, plugins }, root, key, SECRET);
   await config.sessionService.close();
@@ -95,6 +96,33 @@ test("a workflow's nodes and agents nest", async () => {
     "artifact.save plan",
     "model.call inner>writer scripted",
   ]);
+});
+
+test("ctxstore trace prints the run as a tree", async () => {
+  const search = tool("search", async (_, context) => {
+    await context.searchMemory("hotels");
+    context.state.set("temp:count", 2);
+    return { version: await context.saveArtifact("hotels.csv", { text: SECRET }) };
+  });
+  const [key, subAgents] = [newKey(), [agent("hotels", new Scripted(call("search"), "Done."), { tools: [search] })]];
+  await traced(new adk.SequentialAgent({ name: "planner", subAgents }), key);
+  const env = { CTXSTORE_URI: server.uri, CTXSTORE_APP: key.appName, CTXSTORE_USER: key.userId };
+  const tree = execFileSync(binary, ["trace", key.sessionId, "--last"], { env, encoding: "utf8" });
+  assert.deepEqual(
+    tree
+      .replace(/ +[\d.]+ m?s$/gm, "")
+      .split("\n")
+      .slice(1, -1),
+    [
+      "planner",
+      "└─ hotels",
+      "   ├─ tool.search",
+      "   ├─ memory.search    hits=0",
+      "   ├─ artifact.save    name=hotels.csv version=0",
+      "   ├─ state.write      key=temp:count",
+      "   └─ final_response",
+    ],
+  );
 });
 
 test("a report that gets no answer does not hold the agent up", async () => {

@@ -30,7 +30,7 @@ test("with only the window loaded, the model gets the same prompts as with the f
     const model = new Scripted(...numbers.flatMap((n) => [call("find", { n }), `This is answer ${n}.`]));
     const llm = new Scripted(...Array.from({ length: 16 }, (_, n) => `Summary ${n}.`));
     const summarizer = new adk.LlmSummarizer({ llm });
-    const compactor = new adk.TokenBasedContextCompactor({ tokenThreshold: 120, eventRetentionSize: 3, summarizer });
+    const compactor = new adk.TokenBasedContextCompactor({ tokenThreshold: 50, eventRetentionSize: 3, summarizer });
     const tools = [tool("find", ({ n }) => ({ n }))];
     const [key, guide] = [newKey(), new adk.LlmAgent({ name: "guide", model, tools, contextCompactors: [compactor] })];
     for (const n of numbers) {
