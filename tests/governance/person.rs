@@ -56,7 +56,7 @@ impl Person {
             invocation: format!("{session}-run"),
             state_delta: [("note".into(), text(words)), ("user:note".into(), text(words))].into(),
             provider: Some(ProviderHandles { interaction_id: format!("handle-{session}"), ..Default::default() }),
-            ..said(&format!("{session}-said"), &format!("I said {words}"))
+            ..said(&uuid::Uuid::new_v4().to_string(), &format!("I said {words}"))
         };
         self.append(session, event).await?;
         self.ingest(session).await?;

@@ -141,34 +141,26 @@ impl Erasure<'_> {
             return Ok(());
         }
         trail.erase(db.home(), scope).await?;
-        let mut jobs = self.remove_jobs().await?;
-        let mut removed = holdings.erase(scope).await?;
+        self.remove_jobs().await?;
+        holdings.erase(scope).await?;
         // A sweep of expired data may have queued more meanwhile.
-        jobs += self.remove_jobs().await?;
-        removed.insert("jobs", jobs);
-
-        let key: [&dyn Param; 4] = [&scope.tenant(), &scope.app(), &scope.user(), receipt];
-        let tx = db.begin().await?;
-        let earlier = format!("SELECT counts FROM {schema}.erasing WHERE {OWNER} AND receipt = $4 FOR UPDATE");
-        if let Some(row) = tx.query_opt(&earlier, &key).await? {
-            let mut counts = read_counts(&row)?;
-            removed.into_iter().for_each(|(kind, count)| *counts.entry(kind.into()).or_default() += count);
-            let save = format!("UPDATE {schema}.erasing SET counts = $4, phase = 2 WHERE {OWNER}");
-            tx.execute(&save, &[key[0], key[1], key[2], &serde_json::json!(counts).to_string()]).await?;
-        }
-        tx.commit().await
+        self.remove_jobs().await?;
+        let done = format!("UPDATE {schema}.erasing SET phase = 2 WHERE {OWNER} AND receipt = $4");
+        db.execute(&done, &[&scope.tenant(), &scope.app(), &scope.user(), receipt]).await.map(drop)
     }
 
-    async fn remove_jobs(&self) -> Result<i64> {
+    async fn remove_jobs(&self) -> Result<()> {
         let Self { local, scope, schema, .. } = self;
         let sql = format!(
             "DELETE FROM {schema}.jobs WHERE id = ANY(ARRAY(SELECT id FROM {schema}.jobs WHERE {OWNER} LIMIT 1000))"
         );
-        let mut total = 0;
         loop {
-            match local.db.execute(&sql, &[&scope.tenant(), &scope.app(), &scope.user()]).await? {
-                0 => return Ok(total),
-                removed => total += removed as i64,
+            let tx = local.db.begin().await?;
+            let removed = tx.execute(&sql, &[&scope.tenant(), &scope.app(), &scope.user()]).await?;
+            local.db.count_erased(&tx, scope, &[("jobs", removed as i64)]).await?;
+            tx.commit().await?;
+            if removed == 0 {
+                return Ok(());
             }
         }
     }

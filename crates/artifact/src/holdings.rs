@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use ctxstore_platform::{
-    Admin, Holdings, Read, Result, Scope, Sweep, Write, Writes,
-    db::Param,
+    Admin, Holdings, Read, Result, Scope, Sweep, Write,
+    db::{Param, Tx},
     home::{Counts, Exported, Usage},
 };
 use ctxstore_proto::artifact::Retention;
@@ -14,8 +14,8 @@ use futures::stream::BoxStream;
 use crate::store::{BATCH, Store, owner};
 
 impl Store {
-    /// Removes, in batches, the versions that meet `condition`, in which $1 is the owner.
-    async fn remove(&self, scope: &Scope<impl Writes>, condition: &str, params: &[&dyn Param]) -> Result<Counts> {
+    /// Removes a batch of the versions that meet `condition`, in which $1 is the owner.
+    async fn remove(tx: &Tx, condition: &str, params: &[&dyn Param]) -> Result<[(&'static str, i64); 2]> {
         const REMAINING: &str = "SELECT count(*) FROM ctx_artifact.artifacts WHERE id = ANY($1)";
         let sql = format!(
             "DELETE FROM ctx_artifact.versions WHERE (artifact, version) IN (
@@ -23,19 +23,12 @@ impl Store {
                WHERE owner = $1 AND {condition} LIMIT {BATCH})
              RETURNING artifact"
         );
-        let (mut artifacts, mut versions) = (0, 0);
-        loop {
-            let tx = self.lock(scope).await?;
-            let mut touched: Vec<i64> = tx.query(&sql, params).await?.iter().map(|row| row.get(0)).collect();
-            versions += touched.len() as i64;
-            touched.sort_unstable();
-            touched.dedup();
-            artifacts += touched.len() as i64 - tx.query_one(REMAINING, &[&touched]).await?.get::<_, i64>(0);
-            tx.commit().await?;
-            if touched.is_empty() {
-                return Ok([("artifacts", artifacts), ("artifact_versions", versions)].into());
-            }
-        }
+        let mut touched: Vec<i64> = tx.query(&sql, params).await?.iter().map(|row| row.get(0)).collect();
+        let versions = touched.len() as i64;
+        touched.sort_unstable();
+        touched.dedup();
+        let artifacts = touched.len() as i64 - tx.query_one(REMAINING, &[&touched]).await?.get::<_, i64>(0);
+        Ok([("artifacts", artifacts), ("artifact_versions", versions)])
     }
 }
 
@@ -49,14 +42,21 @@ impl Holdings for Store {
         Ok([("artifact_versions", self.import_all(&scope.as_write(), items).await?)].into())
     }
 
-    async fn erase(&self, scope: &Scope<Admin>) -> Result<Counts> {
+    async fn erase(&self, scope: &Scope<Admin>) -> Result<()> {
         const FORGET: &str = "DELETE FROM ctx_artifact.requests
             WHERE owner = $1 AND id = ANY(ARRAY(SELECT id FROM ctx_artifact.requests WHERE owner = $1 LIMIT $2))";
         let owner = owner(scope);
-        let counts = self.remove(scope, "true", &[&owner]).await?;
+        loop {
+            let tx = self.lock(scope).await?;
+            let removed = Self::remove(&tx, "true", &[&owner]).await?;
+            self.db.count_erased(&tx, scope, &removed).await?;
+            tx.commit().await?;
+            if removed.iter().all(|&(_, count)| count == 0) {
+                break;
+            }
+        }
         while self.db.execute(FORGET, &[&owner, &BATCH]).await? > 0 {}
-        self.blobs.erase(scope).await?;
-        Ok(counts)
+        self.blobs.erase(scope).await
     }
 
     async fn release_session(
@@ -67,8 +67,16 @@ impl Holdings for Store {
         cascade: bool,
     ) -> Result<Counts> {
         const CONDITION: &str = "session = $2 AND session <> '' AND write_time <= $3 AND ($4 OR retention = $5)";
-        self.remove(scope, CONDITION, &[&owner(scope), &session, &ended, &cascade, &i32::from(Retention::Session)])
-            .await
+        let (owner, retention, mut counts) = (owner(scope), i32::from(Retention::Session), Counts::new());
+        loop {
+            let tx = self.lock(scope).await?;
+            let removed = Self::remove(&tx, CONDITION, &[&owner, &session, &ended, &cascade, &retention]).await?;
+            tx.commit().await?;
+            removed.into_iter().for_each(|(kind, count)| *counts.entry(kind).or_default() += count);
+            if removed.iter().all(|&(_, count)| count == 0) {
+                return Ok(counts);
+            }
+        }
     }
 
     async fn usage(&self, scope: &Scope<Read>) -> Result<Vec<Usage>> {

@@ -20,7 +20,7 @@ impl Holdings for Memories {
         self.import_user(&scope.as_write(), items).await
     }
 
-    async fn erase(&self, scope: &Scope<Admin>) -> Result<Counts> {
+    async fn erase(&self, scope: &Scope<Admin>) -> Result<()> {
         // It keeps out the workers that save vectors, which no erasure refuses.
         const LOCK: &str = "SELECT id FROM ctx_memory.scopes WHERE (tenant, app, user_id) = ($1, $2, $3) FOR UPDATE";
         const MEMORIES: &str = "WITH gone AS (
@@ -28,17 +28,16 @@ impl Holdings for Memories {
               RETURNING id, revision)
             SELECT count(*), count(*) FILTER (WHERE NOT EXISTS (
               SELECT FROM ctx_memory.memories m WHERE m.id = gone.id AND m.scope = $1 AND m.revision > gone.revision)) FROM gone";
-        let (mut memories, mut revisions) = (0, 0);
         loop {
             let tx = self.db.begin().await?;
             let Some(row) = tx.query_opt(LOCK, &[&scope.tenant(), &scope.app(), &scope.user()]).await? else {
-                tx.commit().await?;
-                return Ok(Counts::from([("memories", memories), ("memory_revisions", revisions)]));
+                self.db.count_erased(&tx, scope, &[("memories", 0), ("memory_revisions", 0)]).await?;
+                return tx.commit().await;
             };
             let id: i64 = row.get(0);
             let gone = tx.query_one(MEMORIES, &[&id]).await?;
             let mut removed = gone.get::<_, i64>(0);
-            (memories, revisions) = (memories + gone.get::<_, i64>(1), revisions + removed);
+            self.db.count_erased(&tx, scope, &[("memories", gone.get(1)), ("memory_revisions", removed)]).await?;
             for table in ["vectors", "ingested", "feeds"] {
                 let sql = format!(
                     "DELETE FROM ctx_memory.{table} WHERE ctid = ANY(ARRAY(SELECT ctid FROM ctx_memory.{table} WHERE scope = $1 LIMIT 5000))"

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use ctxstore_proto::admin::Service;
 use futures::stream::BoxStream;
 
-use crate::{Admin, Read, Result, Scope, Sweep, Write};
+use crate::{Admin, Db, Read, Result, Scope, Sweep, Write, db::Conn};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Home {
@@ -70,6 +70,21 @@ pub struct Exported {
 /// How many things of each kind, such as "sessions".
 pub type Counts = BTreeMap<&'static str, i64>;
 
+impl Db {
+    /// Adds to an erasure's receipt in the transaction that removes the things, so that no failure loses their count.
+    pub async fn count_erased(&self, tx: &Conn, scope: &Scope<Admin>, counts: &[(&str, i64)]) -> Result<()> {
+        let sql = format!(
+            "UPDATE {}.erasing SET counts = (counts::jsonb || (
+               SELECT jsonb_object_agg(kind, count + coalesce((counts::jsonb ->> kind)::bigint, 0))
+               FROM unnest($4, $5) AS batch (kind, count)))::text
+             WHERE tenant = $1 AND app = $2 AND user_id = $3",
+            self.home().schema()
+        );
+        let (kinds, counts): (Vec<&str>, Vec<i64>) = counts.iter().copied().unzip();
+        tx.execute(&sql, &[&scope.tenant(), &scope.app(), &scope.user(), &kinds, &counts]).await.map(drop)
+    }
+}
+
 pub struct Usage {
     /// Such as "events" or "user_state".
     pub kind: &'static str,
@@ -95,8 +110,8 @@ pub trait Holdings: Send + Sync + 'static {
     }
 
     /// Removes the user's rows, objects and cache entries, in bounded batches, and succeeds only if none is left.
-    /// The caller has already shut out the user's writes and removed their jobs.
-    async fn erase(&self, scope: &Scope<Admin>) -> Result<Counts>;
+    /// The caller has already shut out the user's writes and removed their jobs. Each batch calls `count_erased`.
+    async fn erase(&self, scope: &Scope<Admin>) -> Result<()>;
 
     /// A session ended at `ended`: removes what has session retention, and with `cascade` all that came from it
     /// alone. Whatever was written after `ended` stays. It may be called again.

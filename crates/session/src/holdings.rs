@@ -47,11 +47,10 @@ impl Holdings for Sessions {
         Ok(handles.into_iter().filter(|handle| !handle.is_empty()).collect())
     }
 
-    async fn erase(&self, scope: &Scope<Admin>) -> Result<Counts> {
+    async fn erase(&self, scope: &Scope<Admin>) -> Result<()> {
         let owner: &[&dyn ctxstore_platform::db::Param] = &[&scope.tenant(), &scope.app(), &scope.user()];
         let some =
             format!("SELECT life, last_seq FROM ctx_session.sessions s WHERE {OWNED} ORDER BY id LIMIT 200 FOR UPDATE");
-        let (mut sessions, mut events) = (0, 0);
         // Sessions go first: an append in flight holds its session's lock, and may still write `user:` keys.
         loop {
             let tx = self.db.begin().await?;
@@ -66,11 +65,13 @@ impl Holdings for Sessions {
             if lives.is_empty() {
                 let keys = tx.execute(&format!("DELETE FROM ctx_session.state s WHERE {OWNED}"), owner).await?;
                 tx.execute(&format!("DELETE FROM ctx_session.state_owners s WHERE {OWNED}"), owner).await?;
-                tx.commit().await?;
-                return Ok(Counts::from([("sessions", sessions), ("events", events), ("user_state", keys as i64)]));
+                self.db
+                    .count_erased(&tx, scope, &[("sessions", 0), ("events", 0), ("user_state", keys as i64)])
+                    .await?;
+                return tx.commit().await;
             }
-            events += remove(&tx, &scope.as_write(), &lives).await?;
-            sessions += lives.len() as i64;
+            let events = remove(&tx, &scope.as_write(), &lives).await?;
+            self.db.count_erased(&tx, scope, &[("sessions", lives.len() as i64), ("events", events)]).await?;
             tx.commit().await?;
         }
     }

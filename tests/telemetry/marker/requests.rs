@@ -91,11 +91,9 @@ pub fn planted(rpc: &Rpc, user: &str) -> Vec<Planted> {
             encode(&messages)
         };
         let field = path.iter().map(|hop| hop.field.name()).collect::<Vec<_>>().join(".");
-        all.push(Planted {
-            field,
-            may_never_succeed: is_among(leaf, REFERENCES),
-            forms: values.into_iter().map(with).collect(),
-        });
+        // A tool's arguments must be an object.
+        let may_never_succeed = is_among(leaf, REFERENCES) || field.contains("arguments.") && !field.ends_with("json");
+        all.push(Planted { field, may_never_succeed, forms: values.into_iter().map(with).collect() });
     }
     all
 }
@@ -146,6 +144,7 @@ fn needs(message: &str, field: &str) -> Value {
         ("ToolCall" | "ToolResult", _) => json!({"name": "tool"}),
         ("Summary", _) => json!({"text": "x", "start_time": {"seconds": 1}, "end_time": {"seconds": 2}}),
         ("ArtifactVersion", _) => json!({"name": "small.txt"}),
+        ("PromptCache", _) => json!({"name": "cache", "expire_time": {"seconds": 1}}),
         ("Source", _) => json!({"session": "s"}),
         ("ForkSessionRequest", "request_id") => json!({"new_session": "fork"}),
         ("CreateSessionRequest", "request_id") => json!({"session": "new"}),
