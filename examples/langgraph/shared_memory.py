@@ -21,6 +21,7 @@ from ctxstore.adk import MemoryService, SessionService
 from ctxstore.memory.v1.memory_pb2 import NewMemory
 
 APP = "concierge"
+NO_TOKENS = types.GenerateContentResponseUsageMetadata(prompt_token_count=0, candidates_token_count=0)
 
 
 # The LangGraph side uses the plain client, and nothing of ADK.
@@ -80,7 +81,7 @@ class OfflineModel(BaseLlm):
             answer.text = f"You said: {found[0].content.parts[0].text}" if found else "I do not know."
         elif last.text and last.text.endswith("?"):
             answer = types.Part.from_function_call(name="load_memory", args={"query": last.text})
-        yield LlmResponse(content=types.ModelContent(answer))
+        yield LlmResponse(content=types.ModelContent(answer), usage_metadata=NO_TOKENS)
 
 
 async def keep_statements(callback_context: Context) -> None:

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import os
 
 from google.adk.runners import Runner
@@ -48,6 +49,9 @@ async def main(user: str) -> None:
 parser = argparse.ArgumentParser(prog="python -m examples.travel", description=__doc__)
 parser.add_argument("--user", default="ada")
 arguments = parser.parse_args()
+
+# The runner would advise prompt caching at the provider, which policy.yaml denies.
+logging.getLogger("google_adk.google.adk.runners").setLevel(logging.ERROR)
 
 # ADK exports spans if OTEL_EXPORTER_OTLP_ENDPOINT is set. By default it would put prompts and results in them.
 os.environ.setdefault("OTEL_SERVICE_NAME", "travel-agent")

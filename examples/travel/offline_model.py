@@ -9,6 +9,7 @@ from google.adk.models.llm_response import LlmResponse
 from google.genai import types
 
 FEATURES = ("quiet", "gym", "pool", "bar")
+NO_TOKENS = types.GenerateContentResponseUsageMetadata(prompt_token_count=0, candidates_token_count=0)
 HELP = 'Try "I live in Oslo and like quiet hotels with a gym", or "Find a hotel in Lisbon under 150".'
 
 
@@ -18,7 +19,7 @@ class OfflineModel(BaseLlm):
     async def generate_content_async(
         self, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse, None]:
-        yield LlmResponse(content=types.ModelContent(answer(llm_request)))
+        yield LlmResponse(content=types.ModelContent(answer(llm_request)), usage_metadata=NO_TOKENS)
 
 
 def answer(request: LlmRequest) -> types.Part | str:

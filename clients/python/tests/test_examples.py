@@ -11,10 +11,10 @@ import httpx
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from scripted import audit, steps_of
-from server import ROOT, Server, environment, eventually, free_port, run
+from server import BINARY, ROOT, Server, environment, eventually, free_port, run
 
 from ctxstore import Client, Error
-from ctxstore.adk import MemoryService
+from ctxstore.adk import ArtifactService, MemoryService
 from ctxstore.memory.v1.memory_pb2 import NewMemory
 
 
@@ -67,8 +67,21 @@ async def test_the_travel_agent_uses_all_four_homes_under_a_strict_policy(strict
     assert {record.parent_id for record in records if record.method == "SaveArtifact"} == tool_spans
     assert b"Lisbon" not in b"".join(bodies)
 
+    where = ["--app", "travel", "--user", "ada"]
+    tree = run(BINARY, "trace", *where, "--last", "lisbon", CTXSTORE_URI=strict.uri).stdout
+    for line in ("└─ hotel_finder", "   ├─ tool.search_hotels", "   ├─ state.write      key=temp:hotel_count"):
+        assert f"\n{line}" in tree
+
     again = run(sys.executable, "-m", "examples.travel", CTXSTORE_URI=strict.uri).stdout
     assert again == output
+
+
+async def test_a_default_category_satisfies_a_strict_policy(strict):
+    file = {"app_name": "travel", "user_id": "bob", "session_id": "s", "filename": "a", "artifact": {"text": "a"}}
+    with pytest.raises(Error, match="uncategorized"):
+        await ArtifactService(strict.uri).save_artifact(**file)
+    assert await ArtifactService(strict.uri).save_artifact(**file, custom_metadata={"category": "itinerary"}) == 0
+    assert await ArtifactService(strict.uri, category="itinerary").save_artifact(**file) == 1
 
 
 def test_langgraph_and_adk_read_each_others_memories(server):

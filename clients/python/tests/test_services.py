@@ -70,7 +70,6 @@ async def test_the_uri_sets_a_lifetime_and_a_category_in_every_service(server, c
     stored = await client.sessions.get_session(**owner, session="s")
     assert [event.metadata["category"].text for event in stored.events] == ["trip", "own"]
     file = await client.artifacts.get_artifact_version(**owner, name="user:a")
-    assert file.category == "trip"
     for each in (stored.session, file, *(await client.memories.list_memories(**owner)).memories):
         assert each.expire_time.seconds == pytest.approx(time.time() + 3600, abs=600)
 

@@ -35,6 +35,7 @@ class _Run:
     user: str
     session: str
     invocation: str
+    started: set[str] = field(default_factory=set)
     finished: list[ReportedStep] = field(default_factory=list)
     running: dict[object, ReportedStep] = field(default_factory=dict)
 
@@ -42,6 +43,10 @@ class _Run:
         step = ReportedStep(kind=kind, invocation=self.invocation, agent=agent, parent_agent=parent, names=names)
         step.start_time.FromNanoseconds(time.time_ns())
         return step
+
+    def start(self, agent: str, parent: str) -> None:
+        self.started.add(agent)
+        self.finished.append(self.step(ReportedStep.KIND_AGENT_START, agent, [], parent))
 
     def end(self, key: object, failed: bool = False) -> None:
         if step := self.running.pop(key, None):
@@ -134,10 +139,19 @@ class TracePlugin(BasePlugin):
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
         if place := _enter(agent.name):
             run = place.run
-            parent = agent.parent_agent.name if agent.parent_agent else place.caller.agent if place.caller else ""
+            parent = place.caller.agent if place.caller else ""
+            if agent.parent_agent:
+                parent = agent.parent_agent.name
+            else:
+                # Workflows have no callbacks. They show only in the paths of their nodes, as "name@run/name@run".
+                for segment in (callback_context.get_invocation_context().node_path or "").split("/")[:-1]:
+                    name = segment.partition("@")[0]
+                    if name not in run.started:
+                        run.start(name, parent)
+                    parent = name
             key = _key("agent", callback_context)
             run.end(key)
-            run.finished.append(run.step(ReportedStep.KIND_AGENT_START, agent.name, [], parent))
+            run.start(agent.name, parent)
             run.running[key] = run.step(ReportedStep.KIND_AGENT_END, agent.name, [], parent)
 
     async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
