@@ -9,6 +9,7 @@ mod commands;
 mod dev;
 mod governance;
 mod identity;
+mod memory;
 mod server;
 mod session;
 mod telemetry;

@@ -7,7 +7,7 @@ use ctxstore_platform::{Error, Result, check};
 use ctxstore_proto::memory::{self as pb, metadata_condition::Operator};
 
 use crate::{
-    memory::{Memory, Time},
+    memory::{Kind, Memory, Time},
     screen,
 };
 
@@ -29,6 +29,10 @@ pub struct Filter {
 impl Filter {
     pub fn new(filter: Option<&pb::Filter>) -> Result<Self> {
         filter.map_or_else(|| Ok(Self::default()), Self::read).map_err(screen::within("filter"))
+    }
+
+    pub fn of_kind(kind: Kind) -> Self {
+        Self { kinds: vec![kind as i32], narrows: true, ..Self::default() }
     }
 
     fn read(filter: &pb::Filter) -> Result<Self> {

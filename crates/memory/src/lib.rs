@@ -6,6 +6,7 @@
 mod add;
 mod cache;
 mod edit;
+mod extract;
 mod filter;
 mod forget;
 mod grpc;
@@ -82,6 +83,7 @@ pub async fn start(
         db,
     }));
     memories.start_vectors();
+    memories.start_extraction();
     memories.start_sweeps();
     routes.add_service(sized!(MemoryServiceServer::new(memories.clone())));
     Ok(Arc::new(memories))

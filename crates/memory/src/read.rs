@@ -46,7 +46,8 @@ impl<'a> Scan<'a> {
             "SELECT key, body, expire_time FROM (
                SELECT *, sum(octet_length(body)) OVER (ORDER BY key {order} ROWS UNBOUNDED PRECEDING) AS upto
                FROM ctx_memory.memories
-               WHERE scope = $1 AND key {beyond} $2 AND coalesce(expire_time > now(), true) AND ($4 IS NULL OR id = $4)
+               WHERE scope = $1 AND key {beyond} $2 AND coalesce(expire_time > now(), true)
+                 AND ($4 IS NULL OR key = ANY(ARRAY(SELECT key FROM ctx_memory.memories WHERE id = $4 AND scope = $1)))
                  AND ($5 = '{{}}' OR sessions ?| $5) AND (NOT $6 OR live) AND (NOT $7 OR digest IS NOT NULL)
                  AND (NOT $8 OR session_bound)
                ORDER BY key {order} LIMIT $3) m

@@ -67,7 +67,8 @@ impl Memories {
     ) -> Result<()> {
         const FEED: &str = "SELECT f.last_position, f.end_time, ARRAY(
               SELECT i.event FROM unnest($3) u, LATERAL (SELECT event FROM ctx_memory.ingested
-                WHERE scope = $1 AND session = $2 AND event = u OFFSET 0) i)
+                WHERE scope = $1 AND session = $2 AND event = u OFFSET 0) i),
+              EXISTS (SELECT FROM ctx_memory.ingested WHERE scope = $1 AND session = $2 AND waiting IS NOT NULL)
             FROM ctx_memory.feeds f WHERE scope = $1 AND session = $2";
         const READ_TO: &str =
             "UPDATE ctx_memory.feeds SET read_to = $3 WHERE scope = $1 AND session = $2 AND read_to <> $3";
@@ -79,7 +80,8 @@ impl Memories {
         let feed = edit.tx.query_opt(FEED, &[&edit.scope, &session, &ids]).await?;
         let (mut position, ended, known): (i64, Option<SystemTime>, Vec<&str>) =
             feed.as_ref().map(|row| (row.get(0), row.get(1), row.get(2))).unwrap_or_default();
-        if batch.read.zip(ended).is_some_and(|((began, _), ended)| began <= Time::from(ended)) {
+        // Since the events were read, the user may have been erased or the session deleted.
+        if batch.read.is_some_and(|(began, _)| feed.is_none() || ended.is_some_and(|end| began <= Time::from(end))) {
             return Err(Error::NotFound("session"));
         }
         let mut seen: HashSet<&str> = known.into_iter().collect();
@@ -117,7 +119,9 @@ impl Memories {
         if let Some((_, Some(cursor))) = batch.read {
             edit.tx.execute(READ_TO, &[&edit.scope, &session, &cursor]).await?;
         }
-        let extract = records.iter().any(|record| record.waiting.is_some());
+        // Sending a session again also takes up the turns that a failed job has left.
+        let left = options.extract && feed.as_ref().is_some_and(|row| row.get(3));
+        let extract = left || records.iter().any(|record| record.waiting.is_some());
         if extract {
             let job = NewJob { subject: session, cause: Some(call), ..NewJob::default() };
             reply.job = self.extractions.push(&edit.tx, scope, job).await?.to_string();

@@ -17,7 +17,7 @@ const MAX_WAITING_BYTES: usize = 16 << 10;
 
 pub struct Options {
     pub keep_turns: bool,
-    extract: bool,
+    pub extract: bool,
     tool_results: bool,
     category: String,
     metadata: Metadata,
