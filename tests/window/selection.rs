@@ -1,3 +1,5 @@
+use ctxstore_proto::common::InlineData;
+
 use super::*;
 
 fn python_summary(text: &str, start: f64, end: f64) -> serde_json::Value {
@@ -117,4 +119,34 @@ async fn the_pages_of_a_window_ignore_what_happens_between_them() {
         pages.push(ids(&page.events).join(" "));
     }
     assert_eq!(pages, ["q1 q2", "q3 q4", "q5"]);
+}
+
+#[tokio::test]
+async fn media_count_by_kind_and_size() {
+    let store = Store::start("session").await;
+    let talk = Talk::new(&store, "ada", "s").await;
+    for (turn, mime_type, tokens) in [(1, "image/png", 258), (2, "audio/wav", 3 * 258)] {
+        let media = InlineData { mime_type: mime_type.into(), data: vec![0; 250_000].into(), ..Default::default() };
+        talk.add([by_agent(turn, mime_type, part::Kind::InlineData(media))]).await;
+        assert_eq!(talk.window(last(1)).await.tokens, 4 + tokens);
+    }
+}
+
+#[tokio::test]
+async fn a_new_replica_reads_nothing_old_for_a_window() {
+    let store = Store::start("session").await;
+    let talk = Talk::new(&store, "ada", "s").await;
+    talk.add([asks(0), calls(0, "call", "x")]).await;
+    talk.add_turns(1..=500).await;
+    let before = talk.window(last(10)).await;
+    let old = "UPDATE ctx_session.events SET body = 'unreadable' WHERE seq BETWEEN 3 AND 900;
+        UPDATE ctx_session.notes SET note = '\\xff' WHERE seq BETWEEN 3 AND 900";
+    store.db.connect().await.batch_execute(old).await.unwrap();
+
+    let replica = store.replica("session").await;
+    let talk = Talk { client: replica.sessions(ADMIN_KEY), ..talk };
+    assert_eq!(talk.window(last(10)).await, before);
+    talk.add([returns(501, "result", "x")]).await;
+    assert_eq!(talk.shows(last(1)).await, "call result");
+    refused(talk.window_with(Default::default()).await, Code::Internal, "INTERNAL");
 }

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use ctxstore_proto::memory::ListMemoriesRequest;
+
 use super::*;
 
 #[tokio::test]
@@ -57,4 +59,25 @@ async fn a_long_session_is_made_ready_for_its_first_window() {
     Talk::new(&store, "ada", "s").await.add_turns(1..=600).await;
     let ready = || async { (store.db.count("SELECT count(*) FROM ctx_session.notes").await == 1200).then_some(()) };
     eventually("every event has a note", ready).await;
+}
+
+#[tokio::test]
+async fn one_memory_follows_the_summary_in_force() {
+    let (store, _, talk) = with_model("session memory", "compaction: {interval: 2, to_memory: true}").await;
+    let until_remembered = async |texts: &[&str]| {
+        let matches = || async {
+            let request = ListMemoriesRequest { app: "app".into(), user: "ada".into(), ..Default::default() };
+            let memories = store.memories().list_memories(request).await.unwrap().into_inner().memories;
+            memories.iter().map(|memory| &memory.text).eq(texts).then_some(())
+        };
+        eventually(&format!("memory has {texts:?}"), matches).await
+    };
+    talk.add_turns(1..=2).await;
+    until_remembered(&["1-2"]).await;
+    talk.add_turns(3..=4).await;
+    until_remembered(&["3-4"]).await;
+    talk.rewind(4).await;
+    until_remembered(&["1-2"]).await;
+    talk.rewind(2).await;
+    until_remembered(&[]).await;
 }

@@ -19,6 +19,7 @@ mod pick;
 mod position;
 mod read;
 mod release;
+mod remember;
 mod rewind;
 mod row;
 mod screen;

@@ -1,7 +1,10 @@
 //! RewindSession: appends a marker whose state changes undo those of the events that it rewinds.
 
 use ctxstore_json::value;
-use ctxstore_platform::{Call, Error, Result, Scope, Write, check, db::Tx};
+use ctxstore_platform::{
+    Call, Error, Result, Scope, Write, check,
+    db::{Conn, Tx},
+};
 use ctxstore_proto::{
     common::{Encoding, Event},
     session as pb,
@@ -11,13 +14,14 @@ use crate::{
     Sessions,
     append::Append,
     carry::Carry,
+    history::History,
     past::{Past, Values},
     position::Revision,
     row::NOT_FOUND,
     screen::{Screen, now},
 };
 
-pub const REQUEST_REUSED: Error =
+const REQUEST_REUSED: Error =
     Error::Exists { reason: "REQUEST_CONFLICT", message: "this request_id was used for a different call" };
 
 /// The id of an event that the server writes for a request. A repeat of the request finds the event by it.
@@ -28,7 +32,7 @@ pub fn event_id(kind: &str, request_id: &str) -> Result<String> {
     })
 }
 
-pub async fn sequence_of(conn: &ctxstore_platform::db::Conn, life: i64, id: &str) -> Result<Option<i64>> {
+pub async fn sequence_of(conn: &Conn, life: i64, id: &str) -> Result<Option<i64>> {
     let sql = "SELECT seq FROM ctx_session.events WHERE key = int8send($1) || $2";
     Ok(conn.query_opt(sql, &[&life, &id.as_bytes()]).await?.map(|row| row.get(0)))
 }
@@ -44,8 +48,9 @@ impl Sessions {
         let (encoding, expected) = (check::encoding(request.encoding)?, Revision::parse(&request.expected_revision)?);
         let (id, read) = (event_id("rewind", &request.request_id)?, scope.as_read());
         let with_artifacts = self.may_carry(call, scope, request.skip_artifacts)?;
-        let at = self.history(&read, session, false).await?.at;
-        let Past { state, point, .. } = self.past(&read, at, target).await?;
+        let History { at, digest, .. } = self.history(&read, session, false).await?;
+        let Past { state, point, notes } = self.past(&read, at, target).await?;
+        let undoes_summary = digest.covers.last().is_some_and(|cover| !notes.contains_key(&cover.sequence));
 
         let sequence = self
             .patiently(|| async {
@@ -64,11 +69,8 @@ impl Sessions {
                     rewind_before_invocation: target.into(),
                     ..self.undoing(&tx, scope, at.life, &state).await?
                 };
-                let events = Vec::from_iter(Screen::new(self, scope, Some(call)).event(
-                    "marker",
-                    &marker,
-                    Encoding::Unspecified,
-                )?);
+                let screened = Screen::new(self, scope, Some(call)).event("marker", &marker, Encoding::Unspecified)?;
+                let events = Vec::from_iter(screened);
                 let append =
                     Append { scope: scope.clone(), session: session.clone(), events, expected, replace: false };
                 let marker = self.append_in(&tx, &append).await?.sequences[0];
@@ -81,6 +83,9 @@ impl Sessions {
                         point: Some(point.clone()),
                     };
                     self.queue_carry(&tx, call, scope, &carry).await?;
+                }
+                if undoes_summary {
+                    self.queue_remember(&tx, call, scope, session, at.life).await?;
                 }
                 tx.commit().await.map(|()| marker)
             })

@@ -1,16 +1,7 @@
-//! Storing a summary, unless what it covers has changed, and passing it on to memory.
+//! Storing a summary, unless what it covers has changed.
 
-use std::sync::Arc;
-
-use ctxstore_platform::{
-    Call, Error, Home, Result, Scope, Write,
-    jobs::{Job, NewJob},
-    sized,
-};
-use ctxstore_proto::{
-    common::{Encoding, Event, Summary},
-    memory::{AddMemoriesRequest, NewMemory, Source, memory_service_client::MemoryServiceClient},
-};
+use ctxstore_platform::{Call, Error, Result, Scope, Write};
+use ctxstore_proto::common::{Encoding, Event, Summary};
 use ctxstore_window::{Notes, compaction};
 
 use crate::{
@@ -103,10 +94,7 @@ impl Sessions {
         let NewEvent { id, time, dialect, body, .. } = self.screen_summary(call, scope, draft, times)?;
         let sequence: i64 =
             tx.query_one(INSERT, &[&life, &time, &i16::from(dialect), &id.as_bytes(), &body]).await?.get(0);
-        if self.platform.policy(scope).compaction.to_memory {
-            let job = NewJob { subject: session, input: &life.to_le_bytes(), cause: Some(call), ..NewJob::default() };
-            self.memories.push(&tx, scope, job).await?;
-        }
+        self.queue_remember(&tx, call, scope, session, life).await?;
         tx.commit().await.map(|()| Some(sequence))
     }
 
@@ -129,38 +117,5 @@ impl Sessions {
             event.body = self.platform.store(scope, self.platform.load(scope, event.body)?, true);
         }
         Ok(event)
-    }
-
-    /// A session has one such memory, and its summary in force becomes the next revision.
-    pub(crate) async fn remember_summary(self, job: Arc<Job>) -> Result<()> {
-        let (scope, session) = (&job.scope, job.call.session(&job.subject)?);
-        let History { at, digest, .. } = match self.history(&scope.as_read(), session, false).await {
-            Ok(history) if history.at.life.to_le_bytes()[..] == job.input => history,
-            Ok(_) | Err(Error::NotFound(_)) => return Ok(()),
-            Err(error) => return Err(error),
-        };
-        let Some(cover) = digest.covers.last() else { return Ok(()) };
-        let event = self
-            .pick(&scope.as_read(), at.life, &[cover.sequence])
-            .await?
-            .remove(0)
-            .into_wire(Encoding::Unspecified)?;
-        let memory = NewMemory {
-            id: format!("summary-{:x}", at.life),
-            text: event.summary.unwrap_or_default().text,
-            time: event.time,
-            sources: vec![Source { session: session.into(), event: event.id }],
-            ..NewMemory::default()
-        };
-        let request = AddMemoriesRequest {
-            app: scope.app().into(),
-            user: scope.user().into(),
-            memories: vec![memory],
-            app_wide: false,
-        };
-        sized!(MemoryServiceClient::new(self.platform.peers.to(Home::Memory, scope, &job.call)?))
-            .add_memories(request)
-            .await?;
-        Ok(())
     }
 }

@@ -1,0 +1,56 @@
+//! Passes summaries on to memory. A session has one such memory, which follows the summary that is in force.
+
+use std::sync::Arc;
+
+use ctxstore_platform::{
+    Call, Error, Home, Result, Scope, Write,
+    db::Tx,
+    jobs::{Job, NewJob},
+    sized,
+};
+use ctxstore_proto::{
+    common::Encoding,
+    memory::{AddMemoriesRequest, DeleteMemoryRequest, NewMemory, Source, memory_service_client::MemoryServiceClient},
+};
+
+use crate::{Sessions, history::History};
+
+impl Sessions {
+    /// For the transaction that stores or undoes a summary.
+    pub(crate) async fn queue_remember(
+        &self,
+        tx: &Tx,
+        call: &Call,
+        scope: &Scope<Write>,
+        session: &str,
+        life: i64,
+    ) -> Result<()> {
+        if self.platform.policy(scope).compaction.to_memory {
+            let job = NewJob { subject: session, input: &life.to_le_bytes(), cause: Some(call), ..NewJob::default() };
+            self.memories.push(tx, scope, job).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn remember_summary(self, job: Arc<Job>) -> Result<()> {
+        let (scope, session) = (&job.scope, job.call.session(&job.subject)?);
+        let History { at, digest, .. } = match self.history(&scope.as_read(), session, false).await {
+            Ok(history) if history.at.life.to_le_bytes()[..] == job.input => history,
+            Ok(_) | Err(Error::NotFound(_)) => return Ok(()),
+            Err(error) => return Err(error),
+        };
+        let mut memories = sized!(MemoryServiceClient::new(self.platform.peers.to(Home::Memory, scope, &job.call)?));
+        let (app, user, id) = (scope.app().into(), scope.user().into(), format!("summary-{:x}", at.life));
+        let Some(cover) = digest.covers.last() else {
+            memories.delete_memory(DeleteMemoryRequest { app, user, id, app_wide: false }).await?;
+            return Ok(());
+        };
+        let stored = self.pick(&scope.as_read(), at.life, &[cover.sequence]).await?.remove(0);
+        let event = stored.into_wire(Encoding::Unspecified)?;
+        let (text, sources) =
+            (event.summary.unwrap_or_default().text, vec![Source { session: session.into(), event: event.id }]);
+        let memory = NewMemory { id, text, sources, time: event.time, ..NewMemory::default() };
+        memories.add_memories(AddMemoriesRequest { app, user, memories: vec![memory], app_wide: false }).await?;
+        Ok(())
+    }
+}
