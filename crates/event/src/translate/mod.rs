@@ -95,7 +95,9 @@ impl<'a> View<'_, 'a> {
         let Converter { from, to } = self.converter;
         // Both runtimes need both bounds. A summary with no end gets an empty range, and so hides no event.
         let end = time::seconds(summary.end, from, Mark::RangeEnd);
+        // TypeScript's stands for all before its end. Its start is only the time of the summary that it took in.
         let start = end.and(time::seconds(summary.start, from, Mark::RangeStart));
+        let start = start.filter(|_| from != Dialect::TypeScript);
         let [start, end] = [start, end].map(|seconds| time::to_json(seconds.unwrap_or_default(), to));
 
         let content = self.actions.remove("compaction").and_then(|it| it.present("compacted_content").cloned());
