@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+
 from ctxstore import Client
 
 Fields = dict[str, Any]

@@ -126,7 +126,7 @@ async fn media_count_by_kind_and_size() {
     let store = Store::start("session").await;
     let talk = Talk::new(&store, "ada", "s").await;
     for (turn, mime_type, tokens) in [(1, "image/png", 258), (2, "audio/wav", 3 * 258)] {
-        let media = InlineData { mime_type: mime_type.into(), data: vec![0; 250_000].into(), ..Default::default() };
+        let media = InlineData { mime_type: mime_type.into(), data: vec![0; 250_000], ..Default::default() };
         talk.add([by_agent(turn, mime_type, part::Kind::InlineData(media))]).await;
         assert_eq!(talk.window(last(1)).await.tokens, 4 + tokens);
     }
