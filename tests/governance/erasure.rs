@@ -6,6 +6,7 @@ use std::sync::{
 };
 
 use ctxstore_proto::admin::{AdvanceErasureRequest, ListAuditRecordsRequest, Service, advance_erasure_request::Phase};
+use ctxstore_proto::session::CompactSessionRequest;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tonic::Code;
@@ -125,18 +126,37 @@ async fn a_phase_cannot_be_skipped() {
     refused(finish, Code::FailedPrecondition, "ERASURE_OUT_OF_ORDER");
 }
 
+/// Whatever it is asked for, its answer repeats the user's words.
+fn parrot(asked: &Asked) -> Answer {
+    let fact = json!({"text": format!("Extracted {}", asked.input), "topic": "personal", "turns": [1]});
+    Ok(json!({"facts": [fact], "links": []}).to_string())
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn racing_writes_and_jobs_on_two_replicas_leave_nothing() {
-    let fact = json!({"facts": [{"text": format!("Likes {WORDS}"), "sources": [1]}]}).to_string();
-    let model = Model::start(move |_| Ok(fact.clone())).await;
-    let mut store = Store::with(ALL, &[&model.chat()[..], &model.embeddings(), &[METRICS]].concat()).await;
+    let model = Model::start(parrot).await;
+    let policy = ("CTXSTORE_POLICY", "apps: [{name: app, compaction: {to_memory: true}}]");
+    let mut store = Store::with(ALL, &[&model.chat()[..], &model.embeddings(), &[METRICS, policy]].concat()).await;
     let mut replica = store.replica(ALL).await;
     let people = [&store.process, &replica].map(|process| Person::at(process, USER));
 
-    // One job is inside the model for the whole erasure, and both replicas have the user's index in their caches.
+    // Left alone, the jobs store what the model says.
+    let start_jobs = async |person: &Person, session: &str, words: &str| {
+        person.fill(session, words).await.unwrap();
+        let (app, user, session) = person.key(session);
+        let request = CompactSessionRequest { app, user, session, ..Default::default() };
+        assert!(person.sessions.clone().compact_session(request).await.unwrap().get_ref().queued);
+    };
+    let bob = Person::at(&store.process, "bob");
+    start_jobs(&bob, "s", "rhubarb").await;
+    bob.until_jobs_end().await;
+    assert_eq!(bob.search("rhubarb").await.iter().filter(|text| text.contains("Extracted")).count(), 2);
+
+    // Now they are inside the model for the whole erasure, and both replicas have the user's index in their caches.
+    let answered = model.asked().len();
     model.hold(true);
-    people[0].fill(SESSION, WORDS).await.unwrap();
-    model.until_asked(1).await;
+    start_jobs(&people[0], SESSION, WORDS).await;
+    model.until_asked(answered + 2).await;
     for person in &people {
         assert!(!person.search(WORDS).await.is_empty());
     }
@@ -170,10 +190,13 @@ async fn racing_writes_and_jobs_on_two_replicas_leave_nothing() {
     let (receipt, ()) = tokio::join!(people[1].erase(false), writers_end);
     assert!(receipt.unwrap().complete);
 
+    let ended = async || {
+        let of = |process| metric(process, "ctxstore_job_duration_seconds_count", &[]);
+        (of(&store.process).await + of(&replica).await) as usize
+    };
+    let all = ended().await + model.asked().len() - answered;
     model.hold(false);
-    let ended = |process| metric(process, "ctxstore_job_duration_seconds_count", &["memory.extract"]);
-    let all_ended = || async { ended(&store.process).await + ended(&replica).await >= model.asked().len() as f64 };
-    eventually("the jobs end", || async { all_ended().await.then_some(()) }).await;
+    eventually("the jobs end", || async { (ended().await >= all).then_some(()) }).await;
     assert_gone(&store).await;
     for person in &people {
         assert_eq!(person.search(WORDS).await, [""; 0]);
