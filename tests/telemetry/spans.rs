@@ -1,6 +1,9 @@
 //! Spans over OTLP.
 
-use ctxstore_proto::common::Event;
+use ctxstore_proto::{
+    admin::{RecordStepsRequest, ReportedStep, reported_step::Kind},
+    common::Event,
+};
 use futures::{StreamExt, stream};
 use opentelemetry_proto::tonic::trace::v1::{span::SpanKind, status::StatusCode};
 
@@ -168,4 +171,18 @@ async fn a_dead_collector_holds_up_no_call_record_or_exit_and_its_queue_is_bound
         ada.create("s").await.unwrap();
         assert!(store.process.stop(Signal::SIGTERM).await.success());
     }
+}
+
+#[tokio::test]
+async fn of_a_clients_report_only_the_state_write_is_a_span() {
+    let collector = Collector::start("grpc").await;
+    let mut store = Store::with("session", &collector.settings(&[])).await;
+    let mut ada = Person::at(&store.process, "ada");
+    let step = |kind: Kind| ReportedStep { kind: kind.into(), names: vec!["temp:count".into()], ..Default::default() };
+    let ((app, user, session), steps) = (ada.key("s"), [Kind::ToolRun, Kind::TempStateWrite].map(step).into());
+    ada.admin.record_steps(RecordStepsRequest { app, user, session, steps }).await.unwrap();
+    store.process.stop(Signal::SIGTERM).await;
+    let spans = collector.spans();
+    assert_eq!(spans.iter().map(|span| &span.name).collect::<Vec<_>>(), ["run.report", "state.write"]);
+    assert_eq!(attribute(&spans[1], "ctxstore.names"), "temp:count");
 }

@@ -73,7 +73,9 @@ impl Spans {
         }
         self.processor.on_end(span);
 
-        for (offset, step) in (1..).zip(&record.children) {
+        // The agents, tools and models that a client reports are its own work, for its own spans to show.
+        let crossed = record.children.iter().filter(|step| step.timing.is_none() || step.operation == "state.write");
+        for (offset, step) in (1..).zip(crossed) {
             let mut child = self.span(record, step, span_id.wrapping_add(offset), Vec::new());
             child.parent_span_id = span_id.into();
             self.processor.on_end(child);
@@ -88,7 +90,6 @@ impl Spans {
 
     fn span(&self, record: &Record, step: &Step, id: u64, mut attributes: Vec<KeyValue>) -> SpanData {
         self.describe_step(record, step, &mut attributes);
-        let (start, duration) = step.timing.unwrap_or((record.start, record.duration));
         let state = record.tracestate.parse().unwrap_or_default();
         SpanData {
             span_context: SpanContext::new(record.trace.trace_id.into(), id.into(), TraceFlags::SAMPLED, false, state),
@@ -96,8 +97,8 @@ impl Spans {
             parent_span_is_remote: false,
             span_kind: SpanKind::Internal,
             name: step.operation.into(),
-            start_time: start,
-            end_time: start + duration,
+            start_time: record.start,
+            end_time: record.start + record.duration,
             attributes,
             dropped_attributes_count: 0,
             events: Default::default(),
