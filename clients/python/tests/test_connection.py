@@ -12,7 +12,7 @@ from grpc import StatusCode
 from opentelemetry import baggage, context
 from opentelemetry.sdk.trace import TracerProvider
 from scripted import create, load, said, texts
-from server import BINARY, Server, run
+from server import BINARY, Server, run, soon
 
 from ctxstore import Client, Error, link
 from ctxstore.adk import SessionService
@@ -80,6 +80,35 @@ async def test_a_replaced_token_file_is_used(secure, tmp_path):
     assert await outcome(client) == StatusCode.UNAUTHENTICATED
     (tmp_path / "token").write_bytes(f"\ufeff{key}\r\n".encode())
     assert await outcome(client) == StatusCode.OK
+
+
+async def test_a_follower_outlives_its_token(secure):
+    uri, folder, key = secure
+    keys = folder / "keys.yaml"
+    lasting = keys.read_text()
+    brief = run(BINARY, "key", "api", "--name", "brief", "--file", keys).stdout.strip()
+    tokens, used = [brief], []
+    writer = Client(uri, ca_file=folder / "ca.pem", token=key)
+    reader = Client(uri, ca_file=folder / "ca.pem", token=lambda: used.append(tokens[-1]) or tokens[-1])
+    session = OWNER | {"session": "followed"}
+
+    async def accepted():
+        return await outcome(reader) == StatusCode.OK
+
+    async def renewed():
+        return key in used
+
+    await soon(accepted)
+    await writer.sessions.create_session(**session)
+    await writer.sessions.append_event(**session, event={"author": "user"})
+    async with aclosing(reader.sessions.follow(pb.WatchSessionRequest(**session))) as follower:
+        assert (await anext(follower)).sequence == 1
+        second = asyncio.ensure_future(anext(follower))
+        tokens.append(key)
+        keys.write_text(lasting)
+        await soon(renewed)
+        await writer.sessions.append_event(**session, event={"author": "user"})
+        assert (await second).sequence == 2
 
 
 async def test_a_replaced_client_certificate_is_used(secure, tmp_path):

@@ -37,7 +37,8 @@ class Sessions(_services.SessionService):
                     rest.after_sequence, rest.after_cursor = 0, reply.cursor
                     reply = await anext(stream)
             except Error as error:
-                if error.code != grpc.StatusCode.UNAVAILABLE:
+                # A stream ends with its token, which may have been renewed since.
+                if error.code not in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.UNAUTHENTICATED):
                     raise
             finally:
                 await stream.aclose()
