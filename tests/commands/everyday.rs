@@ -91,7 +91,12 @@ async fn files_go_up_and_come_back_and_are_counted() {
     assert_eq!(objects(&store, &["artifact", "list"]).await.len(), 1);
     assert_eq!(objects(&store, &["artifact", "versions", "map.png", "--session", "s"]).await.len(), 2);
     let usage = objects(&store, &["usage"]).await;
-    assert!(usage.iter().any(|held| held["bytes"] == data.len() && held["expiring"] == 1), "{usage:?}");
+    let held = usage.iter().find(|held| held["kind"] == "session_artifact_versions").unwrap();
+    // The size counts each version's description too.
+    assert_eq!(
+        (&held["count"], &held["expiring"], held["bytes"].as_u64().unwrap() >> 10),
+        (&json!(2), &json!(1), 5 << 10)
+    );
     assert!(printed(&store, &["audit"]).await.contains("artifact.save"));
 
     fails(&store, &["artifact", "put", "missing.txt"], "cannot read missing.txt").await;

@@ -13,6 +13,9 @@ apps:
         home: state
         match: {key: budget}
         retention: session
+      - name: hotel_preference
+        home: memory
+        retention: user-managed
 ";
 
 /// Without the times, which vary.
@@ -26,7 +29,7 @@ fn shape(trace: &str) -> Vec<String> {
 
 #[tokio::test]
 async fn a_run_is_shown_as_a_tree_across_the_services() {
-    let store = Store::start("session memory artifact").await;
+    let store = Store::with("session memory artifact", &[("CTXSTORE_POLICY", POLICY)]).await;
     printed(&store, &["memory", "add", "Prefers quiet hotels", "--category", "hotel_preference"]).await;
     let context = session(&store, "s").invoke("trip-planner").await.unwrap();
     context.hear("A private wish").await.unwrap();
@@ -102,6 +105,6 @@ async fn a_policy_file_is_checked_with_line_numbers() {
     };
     let good = check(POLICY).await;
     assert!(good.status.success() && String::from_utf8(good.stdout).unwrap().contains("trip_budget"));
-    let bad = check(&POLICY.replace("retention", "retension")).await;
+    let bad = check(&POLICY.replacen("retention", "retension", 1)).await;
     assert!(!bad.status.success() && String::from_utf8(bad.stderr).unwrap().contains("p.yaml:8: unknown key"));
 }

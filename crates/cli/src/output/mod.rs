@@ -53,7 +53,8 @@ pub fn message<M: prost::Name>(message: &M) -> anyhow::Result<()> {
     let mut dynamic =
         DynamicMessage::new(CONTRACT.get_message_by_name(&M::full_name()).expect("it is in the contract"));
     dynamic.transcode_from(message)?;
-    let options = SerializeOptions::new().use_proto_field_name(true).stringify_64_bit_integers(false);
+    let options =
+        SerializeOptions::new().use_proto_field_name(true).stringify_64_bit_integers(false).skip_default_fields(false);
     let mut out = serde_json::Serializer::new(Vec::new());
     dynamic.serialize_with_options(&mut out, &options)?;
     Ok(json(&String::from_utf8(out.into_inner())?)?)

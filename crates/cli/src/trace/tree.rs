@@ -75,7 +75,10 @@ pub fn build(steps: Vec<Seen>, all: bool) -> Vec<Node> {
         tree.extend(agent, seen.end());
         // The event that asks for a tool stands in for a run that no client reported.
         let repeated = step.operation == "tool.call" && ran.contains(&(step.agent.clone(), step.names.clone()));
-        let notable = seen.failure.is_some() || !step.violations.is_empty() || !step.redacted.is_empty();
+        // Looking for a session before creating it is routine too.
+        let failed =
+            seen.failure.as_ref().is_some_and(|why| step.operation != "session.read" || why != "SESSION_NOT_FOUND");
+        let notable = failed || !step.violations.is_empty() || !step.redacted.is_empty();
         if all || notable || !(repeated || ROUTINE.contains(&&*step.operation)) {
             tree.add(describe(&seen, all), agent, seen.start);
         }
