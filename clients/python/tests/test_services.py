@@ -100,6 +100,13 @@ async def test_an_artifact_may_be_larger_than_a_message(artifacts, app, make):
     assert same
 
 
+async def test_ids_that_look_like_paths_are_plain_text(artifacts, app):
+    file = {"app_name": app, "user_id": "../ada", "session_id": "/s", "filename": "../a"}
+    await artifacts.save_artifact(**file, artifact=types.Part(text="a"))
+    assert await artifacts.load_artifact(**file) == types.Part(text="a")
+    assert await artifacts.load_artifact(**file | {"user_id": "ada"}) is None
+
+
 async def test_cascade_deletes_a_sessions_files(server, artifacts, app):
     scope = {"app_name": app, "user_id": "ada", "session_id": "s"}
     async with SessionService(f"{server.uri}?cascade=true") as sessions:

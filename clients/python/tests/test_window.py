@@ -5,8 +5,9 @@ import random
 import pytest
 from google.adk.agents import Context, LlmAgent, RunConfig
 from google.adk.apps.app import EventsCompactionConfig
+from google.adk.tools import FunctionTool
 from google.genai import types
-from scripted import Model, Summariser, load, runner_for, texts, turn
+from scripted import Model, Summariser, calls, confirmation, load, runner_for, texts, turn
 
 from ctxstore.adk import SessionService, Window
 
@@ -54,6 +55,31 @@ async def test_the_prompt_is_the_same_as_with_the_whole_history(server, sessions
     assert window.state == everything.state
 
 
+async def test_a_sub_agent_and_its_pending_confirmation_outlast_summaries(server, app):
+    async def conversation(window):
+        paid = []
+
+        def pay() -> str:
+            paid.append(True)
+            return "paid"
+
+        def cashier(part):
+            return types.Part.from_function_call(name="pay", args={}) if part.text == "pay" else "ok"
+
+        model, session = Model(script=cashier), str(bool(window))
+        inner = LlmAgent(name="cashier", model=model, tools=[FunctionTool(pay, require_confirmation=True)])
+        root = LlmAgent(name="root", model=calls("transfer_to_agent", agent_name="cashier"), sub_agents=[inner])
+        config = EventsCompactionConfig(summarizer=Summariser(), compaction_interval=2, overlap_size=1)
+        runner = runner_for(server, app, root, window=window, events_compaction_config=config)
+        turns = [await turn(runner, message, session) for message in [*"abcdefg", "pay", *"hijklm"]]
+        await turn(runner, confirmation(turns[7]), session)
+        assert paid == [True]
+        assert len(root.model.requests) == 1
+        return [[content.model_dump() for content in request.contents] for request in model.requests]
+
+    assert await conversation(Window()) == await conversation(None)
+
+
 async def test_limits_come_from_the_uri_or_from_one_run(server, app):
     model = Model()
     runner = runner_for(server, app, LlmAgent(name="agent", model=model))
@@ -82,13 +108,13 @@ async def test_a_summary_from_the_server_reaches_the_model(server, client, app):
 async def test_a_rewind_restores_what_lies_before_the_window(server, sessions, artifacts, app):
     async def note(callback_context: Context):
         if (text := callback_context.user_content.parts[0].text) != "idle":
-            callback_context.state["last"] = text
+            callback_context.state["last"] = callback_context.state[text] = text
             await callback_context.save_artifact("last.txt", types.Part(text=text))
 
     agent = LlmAgent(name="agent", model=Model(), before_agent_callback=note)
     runner = runner_for(server, app, agent, window=Window(last_turns=1))
     undone = [await turn(runner, message) for message in ("one", "idle", "two")][-1][0].invocation_id
     await runner.rewind_async(user_id="ada", session_id="s", rewind_before_invocation_id=undone)
-    assert (await load(sessions, app)).state == {"last": "one"}
+    assert (await load(sessions, app)).state == {"last": "one", "one": "one"}
     file = await artifacts.load_artifact(app_name=app, user_id="ada", session_id="s", filename="last.txt")
     assert file == types.Part(text="one")
