@@ -53,6 +53,8 @@ CTXSTORE_CA: {secret: {{ $.Values.tls.secret | quote }}, key: {{ quote . }}}
 CTXSTORE_LISTEN: "{{ .Values.listenAddress }}:7410"
 CTXSTORE_HEALTH_LISTEN: "{{ .Values.listenAddress }}:7411"
 CTXSTORE_METRICS_LISTEN: "{{ .Values.listenAddress }}:9464"
+{{- /* Even in mid-upgrade, the default replicas then fit PostgreSQL's default of 100 connections. */}}
+CTXSTORE_POOL_SIZE: "7"
 CTXSTORE_SHUTDOWN_DELAY: {{ int .Values.shutdown.delaySeconds }}s
 CTXSTORE_SHUTDOWN_GRACE: {{ int .Values.shutdown.graceSeconds }}s
 {{- range without (list "session" "memory" "artifact") .component }}
