@@ -83,7 +83,10 @@ impl<'a> Screen<'a> {
         let invocation = check::name("event.invocation", &doc.invocation(), check::MAX_ID_BYTES)?.to_owned();
         let author = check::name("event.author", &doc.author(), check::MAX_ID_BYTES)?.to_owned();
         if self.steps[0].invocation.is_empty() {
-            (self.steps[0].invocation, self.steps[0].agent) = (invocation.clone(), author.clone());
+            self.steps[0].invocation.clone_from(&invocation);
+        }
+        if self.steps[0].agent.is_empty() {
+            self.steps[0].agent.clone_from(&author);
         }
         let step = |operation| Step { invocation: invocation.clone(), agent: author.clone(), ..Step::new(operation) };
 
