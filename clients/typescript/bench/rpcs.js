@@ -43,6 +43,8 @@ function workloads(client) {
   };
   const nothing = () => {};
   const talk = (key, n) => sessions.appendEvents({ ...key, events: events(n) });
+  // The first window after an append indexes the new events.
+  const seen = (key, n) => talk(key, n).then(() => sessions.getWindow({ ...key, options: { lastTurns: 1 } }));
   const share = (key, n) => sessions.updateState({ ...key, set: values(n, "user:") });
   const remember = (key, n) => memories.addMemories({ ...key, memories: facts(n) });
   const correct = (key) => memories.correctMemory({ ...key, id: "m0", text: prose(15) });
@@ -90,7 +92,7 @@ function workloads(client) {
     rpc(sessions, "listEvents", "events", 100, talk),
     rpc(sessions, "getState", "keys", 100, share),
     rpc(sessions, "updateState", "keys", 10, nothing, (n) => ({ set: values(n, "user:") })),
-    rpc(sessions, "getWindow", "events, last 10 turns", 100, talk, () => ({ options: { lastTurns: 10 } })),
+    rpc(sessions, "getWindow", "events, last 10 turns, seen before", 100, seen, () => ({ options: { lastTurns: 10 } })),
     rpc(sessions, "compactSession", "events", 100, talk, () => ({ summary: prose(200) })),
     rpc(sessions, "updateCompaction", "words of prompt", 100, nothing, (n) => ({ compaction: { prompt: prose(n) } })),
     rpc(sessions, "rewindSession", "events", 100, talk, (n) => ({ beforeInvocation: `turn-${n >> 3}` })),

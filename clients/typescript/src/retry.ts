@@ -53,6 +53,7 @@ function hasId({ id, adkJson }: Event): boolean {
 /** The pauses between the attempts at one call. */
 export class Backoff {
   #delayMs = 20;
+  #outage?: CtxstoreError;
 
   constructor(
     readonly connection: Connection,
@@ -63,6 +64,10 @@ export class Backoff {
   /** Waits until another attempt is due, or throws `error` if there should be none. */
   async after(error: unknown, isRepeatable: () => boolean): Promise<void> {
     this.signal?.throwIfAborted();
+    // A last attempt that had no time left says less than the one before it.
+    if (error instanceof CtxstoreError && error.code === Code.DEADLINE_EXCEEDED) {
+      throw this.#outage ?? error;
+    }
     if (!(error instanceof CtxstoreError && (wasShed(error) || (isPassing(error) && isRepeatable())))) {
       throw error;
     }
@@ -74,6 +79,7 @@ export class Backoff {
     if (Date.now() + pause >= this.deadline) {
       throw error;
     }
+    this.#outage = error.code === Code.UNAVAILABLE ? error : undefined;
     this.#delayMs = Math.min(this.#delayMs * 2, 1000);
     await sleep(pause, undefined, { signal: this.signal }).catch(() => this.signal?.throwIfAborted());
   }
