@@ -132,3 +132,15 @@ async fn an_import_restores_revisions_and_keeps_the_forgotten_forgotten() {
     let usage = &usage.unwrap().into_inner().usage[0];
     assert_eq!((usage.kind.as_str(), usage.count, usage.expiring), ("memories", 3, 1));
 }
+
+#[tokio::test]
+async fn a_query_is_redacted_before_it_reaches_the_embedding_endpoint() {
+    let model = crate::support::Model::start(|_| Err(500)).await;
+    let store = Store::with("memory", &model.embeddings()).await;
+    let ada = User { client: store.process.memories("ada"), name: "ada".into() };
+    ada.add(fact("Pays for tea by card")).await;
+    assert_eq!(ada.find("tea with 4242 4242 4242 4242").await, ["Pays for tea by card"]);
+    let embedded = model.embedded();
+    assert!(embedded.iter().any(|text| text.contains("tea with")), "{embedded:?}");
+    assert!(!embedded.iter().any(|text| text.contains("4242")), "{embedded:?}");
+}

@@ -75,11 +75,12 @@ impl MemoryService for Memories {
     }
 
     async fn search_memories(&self, request: Request<SearchMemoriesRequest>) -> Reply<SearchMemoriesResponse> {
-        let (call, request) = Call::of(request, "memory.search")?;
+        let (call, mut request) = Call::of(request, "memory.search")?;
         let scope = reader(&call, &request.app, &request.user, request.app_wide)?;
         if request.app_wide && request.user_only {
             return Err(Error::invalid("user_only", "cannot be set along with app_wide").into());
         }
+        request.query = screen::query(self.platform.policy(&scope), &request.query);
         Ok(Response::new(self.search(&call, &scope, &request).await?))
     }
 

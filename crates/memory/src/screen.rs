@@ -15,6 +15,8 @@ use crate::memory::{Kind, MAX_SOURCES, Memory, Metadata, Raw, Time};
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_METADATA_BYTES: usize = 64 << 10;
 const MAX_FILE_NAME_BYTES: usize = 1024;
+/// More than a search reads, so that a secret which lies across the end of that is still found whole.
+const SCREENED_QUERY_BYTES: usize = 32 << 10;
 
 /// The text in either of its fields, if there is one.
 pub fn text(plain: &str, json: &str) -> Result<Option<Raw>> {
@@ -35,6 +37,11 @@ pub fn text(plain: &str, json: &str) -> Result<Option<Raw>> {
         return Err(Error::invalid("text", "must not be blank"));
     }
     Ok(Some(spelt_one_way(&text)))
+}
+
+/// A query is often the user's message as it was typed, and it goes to the embedding model.
+pub fn query(policy: &AppPolicy, query: &str) -> String {
+    policy.redactor().scrub(&query[..query.floor_char_boundary(SCREENED_QUERY_BYTES)]).into_owned()
 }
 
 /// Clients escape text differently, and equal texts must compare equal.
