@@ -66,3 +66,15 @@ async fn an_upload_is_refused_once_the_tenant_is_full() {
     refused::<()>(Err(full), Code::ResourceExhausted, "STORAGE_QUOTA_EXCEEDED");
     call("stranger").await.unwrap();
 }
+
+#[tokio::test]
+async fn labels_and_the_state_that_a_session_began_with_count_as_stored() {
+    let store = Store::with("session", &[("CTXSTORE_QUOTAS", "- {tenant: acme, storage: 100 kB}")]).await;
+    let talk = Talk { client: store.process.sessions("ada"), ..Talk::at(&store, "ada", "s") };
+    // The first value is held twice, since a rewind needs it. Only with that and the labels is the tenant full.
+    let state = values(&[("notes", text(&"word ".repeat(8_000)))]);
+    let labels = (0..60).map(|n| (format!("label {n}"), "word ".repeat(100))).collect();
+    talk.create(CreateSessionRequest { state, labels, ..Default::default() }).await.unwrap();
+    let full = eventually("the quota bites", || async { talk.append(said("same", "hi")).await.err() }).await;
+    refused::<()>(Err(full), Code::ResourceExhausted, "STORAGE_QUOTA_EXCEEDED");
+}

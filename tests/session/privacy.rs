@@ -71,3 +71,50 @@ async fn the_policy_redacts_encrypts_and_refuses() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_label_is_screened_under_its_key_and_can_be_refused() {
+    let policy = "apps: [{name: app, redaction: {iban: refuse, email: encrypt}}]";
+    let store = Store::with("session", &[("CTXSTORE_POLICY", policy)]).await;
+    let talk = Talk { client: store.process.sessions("ada"), ..Talk::at(&store, "ada", "s") };
+    let labelled = |pairs: &[(&str, &str)]| CreateSessionRequest {
+        labels: pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect(),
+        ..Default::default()
+    };
+
+    let request = labelled(&[("ssn", "536221874"), ("order", "4000056655665556"), ("to", "someone@example.org")]);
+    let stored = [("ssn", "[REDACTED:us_ssn]"), ("order", "4000056655665556"), ("to", "[REDACTED:email]")];
+    assert_eq!(talk.create(request).await.unwrap().labels, labelled(&stored).labels);
+
+    let (other, request) = (Talk { id: "t".into(), ..talk }, labelled(&[("pay", "DE89 3704 0044 0532 0130 00")]));
+    refused(other.create(request).await, Code::FailedPrecondition, "SENSITIVE_CONTENT");
+}
+
+#[tokio::test]
+async fn an_erasure_waits_for_an_append_in_flight_and_lists_its_handle() {
+    use ctxstore_proto::admin::{EraseUserRequest, Service, admin_service_client::AdminServiceClient};
+    const WAITING: &str =
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let store = Store::start("session").await;
+    let talk = Talk::new(&store, "ada", "s").await;
+
+    // The append gets past the fence, and then stands still.
+    let holder = store.db.connect().await;
+    holder.batch_execute("BEGIN; LOCK ctx_session.events IN SHARE MODE").await.unwrap();
+    let provider = Some(ctxstore_proto::common::ProviderHandles { interaction_id: "i".into(), ..Default::default() });
+    let append = tokio::spawn(async move { talk.append(Event { provider, ..said("e", "hi") }).await });
+    eventually("the append waits", || async { (store.db.count(WAITING).await == 1).then_some(()) }).await;
+
+    let mut admin = AdminServiceClient::new(store.process.channel(ADMIN_KEY));
+    let services = vec![Service::Session.into()];
+    let request = EraseUserRequest { app: "app".into(), user: "ada".into(), services, begin_only: true };
+    let erasure = tokio::spawn(async move { admin.erase_user(request).await });
+    eventually("the erasure waits or has ended", || async {
+        (erasure.is_finished() || store.db.count(WAITING).await == 2).then_some(())
+    })
+    .await;
+    holder.batch_execute("COMMIT").await.unwrap();
+
+    append.await.unwrap().unwrap();
+    assert_eq!(erasure.await.unwrap().unwrap().get_ref().provider_handles, ["i"]);
+}

@@ -25,7 +25,8 @@ impl Holdings for Sessions {
 
     async fn provider_handles(&self, scope: &Scope<Admin>) -> Result<Vec<String>> {
         // Expired sessions count too. Only events that are encrypted, or that name a handle's field, are parsed.
-        let lives = format!("SELECT life, last_seq FROM ctx_session.sessions s WHERE {OWNED}");
+        // The locks wait for the appends of a shared commit, which do not hold the user's lock.
+        let lives = format!("SELECT life, last_seq FROM ctx_session.sessions s WHERE {OWNED} ORDER BY id FOR SHARE");
         const EVENTS: &str =
             "SELECT dialect, body FROM ctx_session.events WHERE life = $1 AND seq BETWEEN $2 AND $2 + 199
             AND (get_byte(body, 0) = 0 OR position('\"interaction' IN body) + position('\"environment' IN body)
@@ -109,8 +110,11 @@ impl Holdings for Sessions {
 
     async fn stored_bytes(&self, _: &Sweep, tenant: &str) -> Result<i64> {
         const SQL: &str = "SELECT
-            (SELECT coalesce(sum(event_bytes + octet_length(title) + coalesce(octet_length(compaction), 0) + 256), 0)
+            (SELECT coalesce(sum(event_bytes + octet_length(title) + coalesce(octet_length(compaction), 0)
+                                 + octet_length(labels::text) + 256), 0)
              FROM ctx_session.sessions WHERE tenant = $1)::bigint
+          + (SELECT coalesce(sum(octet_length(key) + octet_length(value)), 0)
+             FROM ctx_session.sessions JOIN ctx_session.initial_state USING (life) WHERE tenant = $1)
           + (SELECT coalesce(sum(octet_length(key) + octet_length(value)), 0) FROM ctx_session.state WHERE tenant = $1)";
         Ok(self.db.query_one(SQL, &[&tenant]).await?.get(0))
     }

@@ -224,9 +224,12 @@ impl<'a> Screen<'a> {
         let redactor = self.sessions.platform.policy(self.scope).redactor();
         let mut clean = serde_json::Map::new();
         for (key, value) in labels {
-            let screened = redactor.scrub_reporting(check::name("labels", value, check::MAX_ID_BYTES)?);
-            self.note_redactions(&screened.redacted);
-            clean.insert(check::id("labels", key)?.into(), screened.text.into());
+            let key = check::id("labels", key)?;
+            let mut value = Json::from(check::name("labels", value, check::MAX_ID_BYTES)?);
+            let mut found = redactor.json_under(key, &mut value, Role::Message)?;
+            found.merge(redactor.scrub_json_under(key, &mut value));
+            self.note_redactions(&found.redacted);
+            clean.insert(key.into(), value.as_text().unwrap_or_default().into());
         }
         Ok(serde_json::Value::from(clean).to_string())
     }
