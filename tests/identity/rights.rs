@@ -55,3 +55,18 @@ async fn one_user_reads_app_wide_memory_but_does_not_change_it() {
     assert_eq!(ada.get_memory(get.clone()).await.unwrap().get_ref().text, "Refunds take a week");
     refused(store.process.memories("stranger").get_memory(get).await, Code::NotFound, "MEMORY_NOT_FOUND");
 }
+
+#[tokio::test]
+async fn only_an_administrator_for_any_user_changes_app_wide_memory() {
+    let keys = serde_json::json!([
+        api_key("curator", "acme", &["app"], None, "admin"),
+        api_key("backend", "acme", &["app"], None, "write"),
+        api_key("ada", "acme", &["app"], Some("ada"), "admin"),
+    ]);
+    let store = Store::with("memory", &[("CTXSTORE_API_KEYS", &keys.to_string())]).await;
+    let memories = vec![NewMemory { text: "Refunds take a week".into(), ..Default::default() }];
+    let add = AddMemoriesRequest { app: "app".into(), app_wide: true, memories, ..Default::default() };
+    denied(store.process.memories("backend").add_memories(add.clone()).await);
+    denied(store.process.memories("ada").add_memories(add.clone()).await);
+    store.process.memories("curator").add_memories(add).await.unwrap();
+}
