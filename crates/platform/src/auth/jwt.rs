@@ -38,10 +38,13 @@ pub(super) struct Jwt {
     fetched: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
 
+/// A caller, and when its token expires.
+type Verified = (Arc<Caller>, u64);
+
 struct KeySet {
     keys: Vec<PublicKey>,
-    /// Callers and expiry times, by the hash of a token that these keys verified. A signature costs half an append.
-    verified: Mutex<HashMap<[u8; 32], (Arc<Caller>, u64)>>,
+    /// By the hash of a token that these keys verified. A signature costs half an append.
+    verified: Mutex<HashMap<[u8; 32], Verified>>,
 }
 
 impl Jwt {
@@ -92,7 +95,7 @@ impl Jwt {
         if get_current_timestamp() < expires { Ok(caller) } else { Err(EXPIRED) }
     }
 
-    async fn verify(self: &Arc<Self>, token: &str, hash: [u8; 32]) -> Result<(Arc<Caller>, u64)> {
+    async fn verify(self: &Arc<Self>, token: &str, hash: [u8; 32]) -> Result<Verified> {
         let header = jsonwebtoken::decode_header(token);
         let header = header.map_err(|_| Error::Unauthenticated("the token is not a signed JWT"))?;
         if self.current.load().as_ref().is_none_or(|set| set.named(&header).next().is_none()) {

@@ -64,7 +64,7 @@ impl Db {
     }
 
     pub fn size(&self) -> usize {
-        self.pool.status().max_size
+        self.pool_load().limit
     }
 
     pub fn pool_load(&self) -> PoolLoad {
