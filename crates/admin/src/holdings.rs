@@ -34,7 +34,7 @@ pub async fn usage(spread: &Spread<'_>, request: &pb::GetUsageRequest) -> Result
             Ok(client.get_usage(request).await?.into_inner().usage)
         }
     };
-    let asked: Vec<_> = shares.into_iter().map(|share| ask(share)).collect();
+    let asked: Vec<_> = shares.into_iter().map(ask).collect();
     Ok(pb::GetUsageResponse { usage: try_join_all(asked).await?.concat(), services })
 }
 
@@ -54,7 +54,7 @@ pub async fn jobs(spread: &Spread<'_>, request: &pb::ListJobsRequest) -> Result<
             Ok(Page { items: reply.jobs, more: !reply.next_page_token.is_empty() })
         }
     };
-    let asked: Vec<_> = shares.into_iter().map(|share| ask(share)).collect();
+    let asked: Vec<_> = shares.into_iter().map(ask).collect();
     // An id starts with its job's time.
     let Page { items: jobs, more } = merge(try_join_all(asked).await?, size as usize, |job| Reverse(job.id.clone()));
     let next_page_token = jobs.last().filter(|_| more).map(|job| page::token(&query, &job.id)).unwrap_or_default();

@@ -97,7 +97,7 @@ async fn replay(all: &[Good<'_>], wire: &Wire, key: &str, change: impl Fn(Vec<u8
         let messages: Vec<_> = good.messages.iter().cloned().map(&change).collect();
         usize::from(!judge(&good.place, good.rpc.call(wire, key, &messages).await))
     };
-    stream::iter(all).map(|good| send(good)).buffer_unordered(8).collect::<Vec<_>>().await.into_iter().sum()
+    stream::iter(all).map(send).buffer_unordered(8).collect::<Vec<_>>().await.into_iter().sum()
 }
 
 /// Runs `statement`, in which %s is a table, for each table that holds payloads.
@@ -136,7 +136,7 @@ async fn every_payload_field_of_every_rpc() {
         }
         (good, never)
     };
-    let (good, never): (Vec<_>, Vec<_>) = stream::iter(&rpcs).map(|rpc| try_all(rpc)).buffer_unordered(6).unzip().await;
+    let (good, never): (Vec<_>, Vec<_>) = stream::iter(&rpcs).map(try_all).buffer_unordered(6).unzip().await;
     let good: Vec<_> = good.into_iter().flatten().collect();
     assert!(never.concat().is_empty(), "requests.rs has no request that succeeds for {:#?}", never.concat());
 
