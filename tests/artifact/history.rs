@@ -20,8 +20,14 @@ fn now() -> Point {
 impl Shelf {
     async fn restore(&self, point: &Point, request_id: &str) -> Result<HashMap<String, i64>, Status> {
         let (app, user, session) = self.place();
-        let request =
-            RestoreArtifactsRequest { app, user, session, point: Some(point.clone()), request_id: request_id.into() };
+        let request = RestoreArtifactsRequest {
+            app,
+            user,
+            session,
+            point: Some(point.clone()),
+            request_id: request_id.into(),
+            rewind_time: None,
+        };
         Ok(self.client.clone().restore_artifacts(request).await?.into_inner().artifact_delta)
     }
 
@@ -30,6 +36,25 @@ impl Shelf {
         let request = CopyArtifactsRequest { app, user, session, target_session: target.into(), point };
         let copied = self.client.clone().copy_artifacts(request).await.unwrap().into_inner();
         (copied.artifacts, copied.versions)
+    }
+}
+
+#[tokio::test]
+async fn a_late_restore_leaves_alone_what_was_saved_since_its_rewind() {
+    let store = Store::start("artifact").await;
+    let (shelf, mut points) = (Shelf::new(&store), Vec::new());
+    for text in ["first", "second", "third"] {
+        shelf.write("idle", text).await;
+        shelf.write("busy", text).await;
+        points.push(now());
+    }
+    let rewinds = [(&points[1], now().time), (&points[0], now().time)];
+    shelf.write("busy", "since").await;
+    for (version, (point, rewind_time)) in (3..).zip(rewinds) {
+        let ((app, user, session), point) = (shelf.place(), Some(point.clone()));
+        let request = RestoreArtifactsRequest { app, user, session, point, rewind_time, ..Default::default() };
+        let restored = shelf.client.clone().restore_artifacts(request).await.unwrap().into_inner();
+        assert_eq!(restored.artifact_delta, delta(&[("idle", version)]));
     }
 }
 

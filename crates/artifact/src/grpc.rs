@@ -216,7 +216,8 @@ impl ArtifactService for Store {
         let session = call.session(&request.session)?;
         let point = Point::new(request.point.ok_or_else(|| Error::invalid("point", "must be set"))?)?;
         let request_id = check::name("request_id", &request.request_id, check::MAX_ID_BYTES)?;
-        let artifact_delta = self.restore(&scope, session, &point, request_id).await?;
+        let rewind_time = request.rewind_time.map(|time| check::time("rewind_time", time)).transpose()?;
+        let artifact_delta = self.restore(&scope, session, &point, rewind_time, request_id).await?;
         call.step().number("versions", artifact_delta.len());
         for name in artifact_delta.keys() {
             call.step().name(name);

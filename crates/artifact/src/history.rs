@@ -52,6 +52,7 @@ impl Store {
         scope: &Scope<Write>,
         session: &str,
         point: &Point,
+        rewind_time: Option<SystemTime>,
         request_id: &str,
     ) -> Result<HashMap<String, i64>> {
         const EARLIER: &str = "SELECT fingerprint = $3 FROM ctx_artifact.requests WHERE owner = $1 AND id = $2";
@@ -62,19 +63,19 @@ impl Store {
         // A tombstone lasts as long as anything that it hides.
         let restore = format!(
             "WITH compared AS (
-               SELECT a.*, latest.version AS latest, latest.kind AS latest_kind,
+               SELECT a.*, latest.version AS latest, latest.kind AS latest_kind, latest.create_time AS saved,
                  (SELECT max(v.version) FROM ctx_artifact.live v WHERE {EXISTED}) AS wanted
                FROM ({BOUNDED}) a,
                  LATERAL (SELECT * FROM ctx_artifact.live WHERE artifact = a.id ORDER BY version DESC LIMIT 1) latest
              ), changed AS (
-               SELECT * FROM compared WHERE coalesce(wanted <> latest, latest_kind <> $6)
+               SELECT * FROM compared WHERE coalesce(wanted <> latest, latest_kind <> $6) AND ($7 IS NULL OR saved <= $7)
              ), copies AS (
                INSERT INTO ctx_artifact.versions (artifact, version, create_time, {COPIED})
-               SELECT id, next_version, clock_timestamp(), {COPIED}
+               SELECT id, next_version, coalesce($7, clock_timestamp()), {COPIED}
                FROM changed JOIN ctx_artifact.versions ON artifact = id AND version = wanted RETURNING blob
              ), tombstones AS (
                INSERT INTO ctx_artifact.versions (artifact, version, create_time, {COPIED})
-               SELECT id, next_version, clock_timestamp(), $6, CASE WHEN min(retention) = max(retention)
+               SELECT id, next_version, coalesce($7, clock_timestamp()), $6, CASE WHEN min(retention) = max(retention)
                    THEN min(retention) ELSE 0 END, NULL, 0, '', '{OCTET_STREAM}', '{{}}', '', false,
                  CASE WHEN every(expire_time IS NOT NULL) THEN max(expire_time) END, NULL
                FROM changed JOIN ctx_artifact.live ON artifact = id WHERE wanted IS NULL GROUP BY id, next_version
@@ -93,7 +94,8 @@ impl Store {
             Some(true) => tx.query(REPLAY, &[&owner, &request_id]).await?,
             None => {
                 let tombstone = i32::from(Kind::Tombstone);
-                let made = tx.query(&restore, &[&owner, &session, names, highest, time, &tombstone]).await?;
+                let made =
+                    tx.query(&restore, &[&owner, &session, names, highest, time, &tombstone, &rewind_time]).await?;
                 if !request_id.is_empty() {
                     let [versions, artifacts] =
                         [1, 2].map(|at| made.iter().map(|row| row.get(at)).collect::<Vec<i64>>());

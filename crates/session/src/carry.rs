@@ -1,7 +1,10 @@
 //! Carries a session's artifacts along on a rewind or a fork. A job commits with either, and the call tries it at
 //! once. If the artifact service does not answer, the job is tried until it does.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use ctxstore_platform::{
     Call, Error, Home, Result, Scope, Write,
@@ -98,7 +101,10 @@ impl Sessions {
                 .await?;
             return Ok(());
         }
-        let request = RestoreArtifactsRequest { app, user, session, point, request_id: subject(life, marker) };
+        const STORED: &str = "SELECT store_time FROM ctx_session.events WHERE life = $1 AND seq = $2";
+        let Some(stored) = self.db.query_opt(STORED, &[&life, &marker]).await? else { return Ok(()) };
+        let (request_id, rewind_time) = (subject(life, marker), Some(stored.get::<_, SystemTime>(0).into()));
+        let request = RestoreArtifactsRequest { app, user, session, point, request_id, rewind_time };
         let artifact_delta = artifacts.restore_artifacts(request).await?.into_inner().artifact_delta;
         let event = self.pick(&scope.as_read(), life, &[marker]).await?.remove(0).into_wire(Encoding::Unspecified)?;
         if event.artifact_delta == artifact_delta {

@@ -332,18 +332,20 @@ class Point(_message.Message):
     def __init__(self, before: _Optional[_Mapping[str, int]] = ..., after: _Optional[_Mapping[str, int]] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class RestoreArtifactsRequest(_message.Message):
-    __slots__ = ("app", "user", "session", "point", "request_id")
+    __slots__ = ("app", "user", "session", "point", "request_id", "rewind_time")
     APP_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     POINT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    REWIND_TIME_FIELD_NUMBER: _ClassVar[int]
     app: str
     user: str
     session: str
     point: Point
     request_id: str
-    def __init__(self, app: _Optional[str] = ..., user: _Optional[str] = ..., session: _Optional[str] = ..., point: _Optional[_Union[Point, _Mapping]] = ..., request_id: _Optional[str] = ...) -> None: ...
+    rewind_time: _timestamp_pb2.Timestamp
+    def __init__(self, app: _Optional[str] = ..., user: _Optional[str] = ..., session: _Optional[str] = ..., point: _Optional[_Union[Point, _Mapping]] = ..., request_id: _Optional[str] = ..., rewind_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class RestoreArtifactsResponse(_message.Message):
     __slots__ = ("artifact_delta",)
