@@ -41,13 +41,14 @@ struct State {
     dimensions: usize,
     /// Embedding requests with this in a text fail.
     refused: Option<String>,
+    failures: usize,
 }
 
 impl Model {
     pub async fn start(script: impl FnMut(&Asked) -> Answer + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let state =
-            State { script: Box::new(script), asked: Vec::new(), embedded: Vec::new(), dimensions: 256, refused: None };
+            State { script: Box::new(script), asked: Vec::new(), embedded: Vec::new(), dimensions: 256, refused: None, failures: 0 };
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
         let model = Self { url, state: Arc::new(Mutex::new(state)), held: watch::Sender::new(false) };
         let serving = model.clone();
@@ -94,6 +95,11 @@ impl Model {
         self.state.lock().unwrap().embedded.clone()
     }
 
+    /// How many requests it has failed.
+    pub fn failures(&self) -> usize {
+        self.state.lock().unwrap().failures
+    }
+
     pub fn set_dimensions(&self, dimensions: usize) {
         self.state.lock().unwrap().dimensions = dimensions;
     }
@@ -111,6 +117,7 @@ impl Model {
             ("/v1/embeddings", Ok(body)) => self.embed(&body),
             _ => Err(400),
         };
+        self.state.lock().unwrap().failures += usize::from(reply.is_err());
         let (status, body) = reply.map_or_else(|status| (status, json!({"error": "scripted"})), |body| (200, body));
         let response = Response::builder().status(status).header("content-type", "application/json");
         Ok(response.body(body.to_string().into()).unwrap())

@@ -9,7 +9,12 @@ use tokio::process::{Child, Command};
 
 /// The binary, shielded from the developer's own settings.
 pub fn ctxstore() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ctxstore"));
+    ctxstore_at(env!("CARGO_BIN_EXE_ctxstore"))
+}
+
+/// Like `ctxstore`, for another build.
+pub fn ctxstore_at(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
     for (name, _) in std::env::vars() {
         let finds_programs = ["CTXSTORE_POSTGRES_", "CTXSTORE_MODEL_DIR"].iter().any(|keep| name.starts_with(keep));
         if !finds_programs && ["CTXSTORE_", "OTEL_", "AWS_"].iter().any(|prefix| name.starts_with(prefix)) {

@@ -45,6 +45,7 @@ struct State {
     service: S3Service,
     fault: watch::Sender<Fault>,
     stalled: AtomicUsize,
+    upset_writes: AtomicUsize,
 }
 
 impl S3 {
@@ -54,7 +55,7 @@ impl S3 {
         let mut builder = S3ServiceBuilder::new(s3s_fs::FileSystem::new(dir.path()).unwrap());
         builder.set_auth(SimpleAuth::from_single(KEY_ID, SECRET));
         let state =
-            Arc::new(State { service: builder.build(), fault: watch::Sender::new(Fault::None), stalled: 0.into() });
+            Arc::new(State { service: builder.build(), fault: watch::Sender::new(Fault::None), stalled: 0.into(), upset_writes: 0.into() });
 
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (endpoint, shared) = (format!("http://{}", listener.local_addr().unwrap()), state.clone());
@@ -89,6 +90,11 @@ impl S3 {
         self.state.stalled.load(SeqCst)
     }
 
+    /// How many writes have met a fault.
+    pub fn upset_writes(&self) -> usize {
+        self.state.upset_writes.load(SeqCst)
+    }
+
     /// The files that hold the bucket's objects.
     pub fn objects(&self) -> Vec<PathBuf> {
         files(&self.dir.path().join(BUCKET))
@@ -113,6 +119,7 @@ impl State {
             return error(404, "NoSuchBucket");
         }
         let (fault, is_write) = (*self.fault.borrow(), parts.method == "PUT");
+        self.upset_writes.fetch_add(usize::from(is_write && fault != Fault::None), SeqCst);
         let serve = async { self.service.call(Request::from_parts(parts, body.to_bytes().into())).await.unwrap() };
         match fault {
             Fault::Status(status) => error(status, "Injected"),
