@@ -84,7 +84,9 @@ impl Store {
             "lapsed" => return Err(interrupted()),
             outcome => outcome == "repeated",
         };
-        if !repeated {
+        if repeated {
+            self.db.confirm_earlier_commits().await?;
+        } else {
             written.published();
         }
         (version.number, version.create_time) = (row.get("number"), row.get("created"));

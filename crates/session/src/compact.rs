@@ -56,6 +56,8 @@ impl Sessions {
                 return Ok(pb::CompactSessionResponse { summary: None, queued: true });
             }
         }
+        // An earlier try may have done the work.
+        self.db.confirm_earlier_commits().await?;
         let summary = self.pick(&read, life, stored.as_slice()).await?.pop();
         Ok(pb::CompactSessionResponse { summary: summary.map(|it| it.into_wire(encoding)).transpose()?, queued: false })
     }

@@ -113,7 +113,9 @@ impl Sessions {
         match self.db.query_opt(&sql, &[&scope.tenant(), &scope.app(), &scope.user(), &new.id]).await? {
             None => Ok(false),
             Some(row) if !row.get::<_, bool>(1) => self.expire(scope, &new.id).await.map(|()| false),
-            Some(row) if !new.request_id.is_empty() && row.get::<_, &str>(0) == new.request_id => Ok(true),
+            Some(row) if !new.request_id.is_empty() && row.get::<_, &str>(0) == new.request_id => {
+                self.db.confirm_earlier_commits().await.map(|()| true)
+            }
             Some(_) => Err(EXISTS),
         }
     }

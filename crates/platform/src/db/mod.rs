@@ -99,6 +99,11 @@ impl Db {
         Ok(tx)
     }
 
+    /// Call it before acknowledging a write that an earlier try turned out to have made; see [`Tx::commit`].
+    pub async fn confirm_earlier_commits(&self) -> Result<()> {
+        self.begin().await?.commit().await
+    }
+
     async fn begin_with(&self, sql: &str) -> Result<Tx> {
         let conn = self.conn().await?;
         conn.unsettled.fetch_add(1, Relaxed);
@@ -191,8 +196,14 @@ impl Drop for Conn {
 pub struct Tx(Conn);
 
 impl Tx {
+    /// Returns once a synchronous standby has all that the transaction wrote or saw.
+    ///
+    /// A commit whose wait for the standby was broken off is visible, and a promotion would still lose it. A retry that
+    /// finds its work done writes nothing, so PostgreSQL would not make it wait; an empty message in the log does.
     pub async fn commit(self) -> Result<()> {
-        self.0.script("COMMIT").await?;
+        const SQL: &str = "SELECT pg_logical_emit_message(true, 'ctxstore', ''::text)
+            WHERE pg_current_xact_id_if_assigned() IS NULL; COMMIT";
+        self.0.script(SQL).await?;
         self.0.unsettled.fetch_sub(1, Relaxed);
         Ok(())
     }
