@@ -170,7 +170,8 @@ impl Postgres {
             if standbys > 0 && !self.standby.daemon.as_mut().is_some_and(Daemon::runs) {
                 self.standby.daemon = Some(self.launch(&self.standby));
             }
-            if self.count("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'").await >= Some(standbys) {
+            if self.count("SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'").await >= Some(standbys)
+            {
                 return;
             }
             assert!(start.elapsed() < PATIENCE, "PostgreSQL did not come back:\n{}", self.take_log());

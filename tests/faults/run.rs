@@ -48,7 +48,11 @@ pub async fn run(fleet: &mut Fleet, mut plan: Plan) -> Report {
         if id < APPS {
             assert!(client.write(Op::CreateSession(SHARED)).await.is_ok(), "{:?}", history.broken);
         }
-        if id < plan.clients { clients.spawn(client.converse()) } else { clients.spawn(client.upload()) };
+        if id < plan.clients {
+            clients.spawn(client.converse())
+        } else {
+            clients.spawn(client.upload())
+        };
     }
     let mut reach = async |writes: usize| {
         // A client ends early only once it has seen a promise broken, and the run then ends too.
@@ -96,7 +100,12 @@ impl fmt::Display for Report {
         for (fault, (count, longest)) in &self.faults {
             writeln!(f, "{count:>10} {fault:?}; all replicas wrote again within {longest:.1?} of its end")?;
         }
-        writeln!(f, "{} acknowledged write calls, {} after a retry", self.writes.values().sum::<usize>(), self.retried)?;
+        writeln!(
+            f,
+            "{} acknowledged write calls, {} after a retry",
+            self.writes.values().sum::<usize>(),
+            self.retried
+        )?;
         self.writes.iter().try_for_each(|(kind, count)| writeln!(f, "{count:>10} {kind}"))?;
         writeln!(f, "{} failed tries", self.failures.values().sum::<u64>())?;
         self.failures.iter().try_for_each(|(reason, count)| writeln!(f, "{count:>10} {reason}"))?;

@@ -43,14 +43,22 @@ impl Origin {
 pub enum Op {
     CreateSession(u32),
     /// `dice` decides its state changes.
-    Append { session: u32, dice: u32 },
+    Append {
+        session: u32,
+        dice: u32,
+    },
     Compact(u32),
     DeleteSession(u32),
     AddMemory,
-    IngestEvent { feed: u32 },
+    IngestEvent {
+        feed: u32,
+    },
     IngestSession(u32),
     Forget(Origin),
-    Save { file: u32, size: u32 },
+    Save {
+        file: u32,
+        size: u32,
+    },
     DeleteFile(u32),
 }
 
@@ -188,7 +196,8 @@ impl Write {
             }
             Op::Save { size, .. } => {
                 let mut rest = self.content();
-                let content = Some(save_artifact_request::Content::Data(rest.split_to(size.min(INLINE_BYTES) as usize)));
+                let content =
+                    Some(save_artifact_request::Content::Data(rest.split_to(size.min(INLINE_BYTES) as usize)));
                 let save = SaveArtifactRequest { app, user, name, content, request_id, ..Default::default() };
                 let saved = if rest.is_empty() {
                     artifacts.save_artifact(save).await?

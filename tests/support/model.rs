@@ -47,8 +47,14 @@ struct State {
 impl Model {
     pub async fn start(script: impl FnMut(&Asked) -> Answer + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let state =
-            State { script: Box::new(script), asked: Vec::new(), embedded: Vec::new(), dimensions: 256, refused: None, failures: 0 };
+        let state = State {
+            script: Box::new(script),
+            asked: Vec::new(),
+            embedded: Vec::new(),
+            dimensions: 256,
+            refused: None,
+            failures: 0,
+        };
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
         let model = Self { url, state: Arc::new(Mutex::new(state)), held: watch::Sender::new(false) };
         let serving = model.clone();

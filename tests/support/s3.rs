@@ -54,8 +54,12 @@ impl S3 {
         fs::create_dir(dir.path().join(BUCKET)).unwrap();
         let mut builder = S3ServiceBuilder::new(s3s_fs::FileSystem::new(dir.path()).unwrap());
         builder.set_auth(SimpleAuth::from_single(KEY_ID, SECRET));
-        let state =
-            Arc::new(State { service: builder.build(), fault: watch::Sender::new(Fault::None), stalled: 0.into(), upset_writes: 0.into() });
+        let state = Arc::new(State {
+            service: builder.build(),
+            fault: watch::Sender::new(Fault::None),
+            stalled: 0.into(),
+            upset_writes: 0.into(),
+        });
 
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (endpoint, shared) = (format!("http://{}", listener.local_addr().unwrap()), state.clone());
