@@ -154,3 +154,13 @@ async fn the_load_generator_measures_every_workload_and_cleans_up() {
     assert!(rows.len() > 15, "{rows:?}");
     assert!(!store.db.holds("bench-").await);
 }
+
+#[tokio::test]
+async fn the_load_generator_accounts_for_every_call_that_it_offers() {
+    let store = Store::start("session memory artifact").await;
+    let rows = objects(&store, &["bench", "overload", "--seconds", "0.2", "--memories", "2000"]).await;
+    let number = |row: &serde_json::Value, name: &str| row[name].as_f64().unwrap();
+    let [peak, offered, outcomes @ ..] = &rows[..] else { panic!("{rows:?}") };
+    assert!((number(offered, "calls") - number(peak, "per_second") * 10.0 * 0.2).abs() <= 1.0, "{rows:?}");
+    assert_eq!(outcomes.iter().map(|row| number(row, "calls")).sum::<f64>(), number(offered, "calls"));
+}

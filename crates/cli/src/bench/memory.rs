@@ -41,15 +41,20 @@ pub async fn settle(of: &Session) -> anyhow::Result<()> {
     }
 }
 
+/// Gives the user so many memories, with their vectors.
+pub async fn fill(user: &Session, talk: &mut Talk, count: usize) -> anyhow::Result<()> {
+    for done in (0..count).step_by(1000) {
+        add(user, facts(talk, 1000.min(count - done))).await?;
+    }
+    settle(user).await
+}
+
 pub async fn search(bench: &Bench) -> anyhow::Result<()> {
     let (mut talk, count) = (Talk::new(), bench.args.memories as usize);
     // A user with one memory shows what embedding the query costs.
     let users = [bench.stranger(), bench.stranger()];
     add(&users[0], facts(&mut talk, 1)).await?;
-    for done in (0..count).step_by(1000) {
-        add(&users[1], facts(&mut talk, 1000.min(count - done))).await?;
-    }
-    settle(&users[1]).await?;
+    fill(&users[1], &mut talk, count).await?;
 
     let case = async |i: usize, times: &mut Times| times.take(find(&users[i], talk.text(6))).await.map(drop);
     let [one, many] = in_turns(bench.duration(), case).await?;

@@ -3,6 +3,7 @@
 mod artifacts;
 mod data;
 mod memory;
+mod overload;
 mod sessions;
 mod timing;
 mod wide;
@@ -27,9 +28,12 @@ pub struct Args {
     /// Events and sessions in the large case of `scale`
     #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(100..))]
     size: u32,
-    /// Memories of the user, for `memory`
+    /// Memories of the user, for `memory` and `overload`
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
     memories: u32,
+    /// The call that `overload` makes
+    #[arg(long, value_enum, default_value = "search")]
+    heavy: overload::Heavy,
     /// Size of the large file, for `artifact`
     #[arg(long, default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..))]
     mebibytes: u32,
@@ -61,6 +65,8 @@ enum Workload {
     Artifact,
     /// Every call at its usual size and at ten times that
     Wide,
+    /// Finds the sustainable rate of one call, and then offers ten times that
+    Overload,
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
@@ -103,6 +109,7 @@ impl Bench {
                 Workload::Memory => memory::search(self).await?,
                 Workload::Artifact => artifacts::transfer(self).await?,
                 Workload::Wide => wide::everything(self).await?,
+                Workload::Overload => overload::tenfold(self).await?,
             }
         }
         Ok(())
