@@ -97,3 +97,17 @@ async fn vectors_are_rebuilt_and_never_mixed_when_the_model_or_its_size_changes(
         .await;
     until_meaning_counts(&User::ada(&store), "tea").await;
 }
+
+#[tokio::test]
+async fn a_bulk_load_does_not_keep_another_users_vectors_waiting() {
+    let model = Model::start(|_| Err(500)).await;
+    let store = Store::with("memory", &model.embeddings()).await;
+    let bob = User::new(&store.process, "bob");
+    bob.add(fact("black cat")).await;
+    until_meaning_counts(&bob, "cat").await;
+    User::ada(&store).try_add((0..10_000).map(|n| fact(&format!("bulk {n}"))).collect()).await.unwrap();
+    bob.add(fact("green tea")).await;
+    until_meaning_counts(&bob, "tea").await;
+    let before_bobs = model.embedded().iter().position(|text| text.contains("green tea")).unwrap();
+    assert!(before_bobs < 10_000, "{before_bobs}");
+}

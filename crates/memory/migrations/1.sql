@@ -30,10 +30,13 @@ CREATE TABLE ctx_memory.memories (
   sessions jsonb NOT NULL,
   -- JSON, with NUL and lone surrogates escaped.
   body text NOT NULL,
-  PRIMARY KEY (scope, key),
-  UNIQUE (id, scope, revision)
+  PRIMARY KEY (scope, key)
 );
-CREATE INDEX ON ctx_memory.memories (scope, digest) WHERE digest IS NOT NULL;
+-- A scope that has just grown looks tiny to the planner, which would then read all of it for each id or key of a set.
+-- So a look-up by id or digest says `scope + 0`, which only these two indexes serve, and sets go through `ctid`.
+CREATE UNIQUE INDEX ON ctx_memory.memories (id, (scope + 0), revision);
+CREATE INDEX ON ctx_memory.memories (digest, (scope + 0)) WHERE digest IS NOT NULL;
+CREATE INDEX ON ctx_memory.memories (scope, key) WHERE digest IS NOT NULL;
 CREATE INDEX ON ctx_memory.memories (scope, key) WHERE session_bound;
 CREATE INDEX ON ctx_memory.memories (expire_time) WHERE expire_time IS NOT NULL;
 
@@ -161,11 +164,34 @@ BEGIN
   RETURN QUERY
   SELECT f.* FROM unnest(p_ids) i, LATERAL (
     SELECT m.key, m.body, m.expire_time FROM ctx_memory.memories m
-    WHERE m.id = i AND m.scope = p_scope ORDER BY m.revision DESC LIMIT 1) f
+    WHERE m.id = i AND m.scope + 0 = p_scope ORDER BY m.revision DESC LIMIT 1) f
   UNION ALL
   SELECT f.* FROM unnest(p_digests) d, LATERAL (
     SELECT m.key, m.body, m.expire_time FROM ctx_memory.memories m
-    WHERE m.scope = p_scope AND m.digest = d AND m.live OFFSET 0) f;
+    WHERE m.scope + 0 = p_scope AND m.digest = d AND m.live OFFSET 0) f;
+END
+$$;
+
+-- A scope's next rows by key, up to about 8 MiB. Each of the last five parameters narrows them, if it is set.
+-- The settings keep a page from sorting the whole scope while the statistics lag behind a bulk load.
+CREATE FUNCTION ctx_memory.scan(p_scope bigint, p_after bigint, p_backwards boolean, p_count bigint,
+  p_id text, p_sessions text[], p_live boolean, p_without_turns boolean, p_session_bound boolean)
+RETURNS TABLE (key bigint, body text, expire_time timestamptz)
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off AS $$
+BEGIN
+  RETURN QUERY EXECUTE format($sql$
+    SELECT key, body, expire_time FROM (
+      SELECT *, sum(octet_length(body)) OVER (ORDER BY %1$s ROWS UNBOUNDED PRECEDING) AS upto
+      FROM ctx_memory.memories
+      WHERE %3$s = $1 AND ($2 IS NULL OR key %2$s $2) AND coalesce(expire_time > now(), true)
+        AND ($4 IS NULL OR id = $4) AND ($5 = '{}' OR sessions ?| $5)
+        AND (NOT $6 OR live) AND (NOT $7 OR digest IS NOT NULL) AND (NOT $8 OR session_bound)
+      ORDER BY %1$s LIMIT $3) m
+    WHERE upto - octet_length(body) < 8 << 20 ORDER BY %1$s$sql$,
+    -- One memory's revisions are in the order of their keys, and have an index of their own.
+    concat(CASE WHEN p_id IS NULL THEN 'key' ELSE 'revision' END, CASE WHEN p_backwards THEN ' DESC' END),
+    CASE WHEN p_backwards THEN '<' ELSE '>' END, CASE WHEN p_id IS NULL THEN 'scope' ELSE 'scope + 0' END)
+  USING p_scope, p_after, p_count, p_id, p_sessions, p_live, p_without_turns, p_session_bound;
 END
 $$;
 
@@ -177,7 +203,7 @@ BEGIN
   PERFORM FROM ctx_memory.scopes WHERE id = p_scope FOR NO KEY UPDATE;
   WITH touched AS (
     UPDATE ctx_memory.memories m SET expire_time = u.until FROM unnest(p_ids, p_until) u(id, until)
-    WHERE m.id = u.id AND m.scope = p_scope AND m.expire_time < u.until RETURNING m.key)
+    WHERE m.id = u.id AND m.scope + 0 = p_scope AND m.expire_time < u.until RETURNING m.key)
   SELECT array_agg(key) INTO v_keys FROM touched;
   IF v_keys IS NOT NULL THEN PERFORM ctx_memory.note_changes(p_scope, v_keys); END IF;
 END

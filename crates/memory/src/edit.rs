@@ -169,7 +169,8 @@ impl Edit<'_> {
             let sql = format!(
                 "UPDATE ctx_memory.memories m SET expire_time = u.expire_time, live = u.live,
                    session_bound = u.session_bound, sessions = u.sessions::jsonb, body = u.body
-                 FROM {GIVEN} WHERE m.scope = $1 AND m.key = ANY($2) AND m.key = u.key"
+                 FROM {GIVEN}, LATERAL (SELECT ctid FROM ctx_memory.memories WHERE scope = $1 AND key = u.key OFFSET 0) f
+                 WHERE m.ctid = f.ctid"
             );
             self.write(&sql, chunk).await?;
             self.note(chunk.iter().map(|memory| memory.key));
@@ -183,7 +184,7 @@ impl Edit<'_> {
         }
         if !ids.is_empty() {
             const SHARE_EXPIRY: &str = "UPDATE ctx_memory.memories m SET expire_time = u.expiry
-                FROM unnest($2, $3) u(id, expiry) WHERE m.id = ANY($2) AND m.scope = $1 AND m.id = u.id
+                FROM unnest($2, $3) u(id, expiry) WHERE m.id = ANY($2) AND m.scope + 0 = $1 AND m.id = u.id
                   AND m.expire_time IS DISTINCT FROM u.expiry RETURNING m.key";
             let shared = self.tx.query(SHARE_EXPIRY, &[&self.scope, &ids, &expiries]).await?;
             self.note(shared.iter().map(|row| row.get(0)));
@@ -227,10 +228,15 @@ impl Edit<'_> {
     /// of the memories had not expired.
     pub async fn remove(&mut self, ids: &[String], keys: &[i64]) -> Result<i64> {
         const SQL: &str = "WITH gone AS (
-              DELETE FROM ctx_memory.memories WHERE scope = $1 AND key = ANY($3 || ARRAY(
-                SELECT f.key FROM unnest($2) i, LATERAL (SELECT key FROM ctx_memory.memories WHERE id = i AND scope = $1 OFFSET 0) f))
+              DELETE FROM ctx_memory.memories WHERE ctid = ANY(ARRAY(
+                SELECT f.ctid FROM unnest($2) i,
+                  LATERAL (SELECT ctid FROM ctx_memory.memories WHERE id = i AND scope + 0 = $1 OFFSET 0) f
+                UNION ALL SELECT f.ctid FROM unnest($3) k,
+                  LATERAL (SELECT ctid FROM ctx_memory.memories WHERE scope = $1 AND key = k OFFSET 0) f))
               RETURNING key, id, octet_length(body) AS bytes, coalesce(expire_time > $4, true) AS counts),
-            vectors AS (DELETE FROM ctx_memory.vectors WHERE scope = $1 AND key = ANY(ARRAY(SELECT key FROM gone)))
+            vectors AS (DELETE FROM ctx_memory.vectors WHERE ctid = ANY(ARRAY(
+              SELECT f.ctid FROM gone,
+                LATERAL (SELECT ctid FROM ctx_memory.vectors WHERE scope = $1 AND key = gone.key OFFSET 0) f)))
             SELECT * FROM gone";
         if ids.is_empty() && keys.is_empty() {
             return Ok(0);

@@ -110,3 +110,42 @@ fn order(a: &Json<'_>, b: &Json<'_>) -> Option<Ordering> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+
+    use super::*;
+
+    fn json(text: &str) -> Json<'_> {
+        Json::parse(text).unwrap()
+    }
+
+    #[test]
+    fn integers_compare_exactly_and_texts_by_code_point() {
+        assert!(holds(&json("9007199254740993"), Operator::Greater, &json("9007199254740992")));
+        assert!(holds(&json("1e1"), Operator::Unspecified, &json("10")));
+        assert!(holds(&json(r#""\uffff""#), Operator::Less, &json(r#""\ud83d\ude00""#)));
+    }
+
+    #[test]
+    fn fuzz_the_operators_agree_with_each_other() {
+        let pieces =
+            ["0", "1", "9", "-", ".", "e", "99999999999999999999", "\"", "\"a\"", r"\ud800", "[", "]", ",", "null"];
+        let (mut rng, mut compared) = (StdRng::seed_from_u64(1), 0);
+        for () in ctxstore_fuzz::rounds(50_000) {
+            let mut text =
+                || (0..rng.random_range(1..4)).map(|_| *pieces.choose(&mut rng).unwrap()).collect::<String>();
+            let (a, b) = (text(), text());
+            let (Ok(a), Ok(b)) = (Json::parse(&a), Json::parse(&b)) else { continue };
+            let [less, equal, greater] =
+                [Operator::Less, Operator::Unspecified, Operator::Greater].map(|is| holds(&a, is, &b));
+            assert!(u8::from(less) + u8::from(equal) + u8::from(greater) <= 1, "{a:?} {b:?}");
+            assert_eq!((holds(&b, Operator::Greater, &a), holds(&a, Operator::NotEqual, &b)), (less, !equal));
+            assert!(holds(&a, Operator::Unspecified, &a) && (!less || holds(&a, Operator::AtMost, &b)));
+            assert_eq!(holds(&vec![a].into(), Operator::Contains, &b), equal);
+            compared += 1;
+        }
+        assert!(compared > 1000, "{compared}");
+    }
+}

@@ -172,8 +172,8 @@ impl Edit<'_> {
     /// Drops the copies that wait for extraction. Returns how many there were.
     pub async fn stop_waiting(&self, events: &Events) -> Result<usize> {
         const SQL: &str = "UPDATE ctx_memory.ingested SET waiting = NULL, wait_until = NULL WHERE ctid = ANY(ARRAY(
-            SELECT f.ctid FROM unnest($2, $3) u(session, event), LATERAL (SELECT ctid FROM ctx_memory.ingested
-              WHERE scope = $1 AND session = u.session AND event = u.event OFFSET 0) f)) AND waiting IS NOT NULL";
+            SELECT f.ctid FROM unnest($2, $3) u(session, event), LATERAL (SELECT ctid, wait_until FROM ctx_memory.ingested
+              WHERE scope = $1 AND session = u.session AND event = u.event OFFSET 0) f WHERE f.wait_until IS NOT NULL))";
         if events.is_empty() {
             return Ok(0);
         }

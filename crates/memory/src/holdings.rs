@@ -27,7 +27,7 @@ impl Holdings for Memories {
               DELETE FROM ctx_memory.memories WHERE ctid = ANY(ARRAY(SELECT ctid FROM ctx_memory.memories WHERE scope = $1 ORDER BY key LIMIT 5000))
               RETURNING id, revision)
             SELECT count(*), count(*) FILTER (WHERE NOT EXISTS (
-              SELECT FROM ctx_memory.memories m WHERE m.id = gone.id AND m.scope = $1 AND m.revision > gone.revision)) FROM gone";
+              SELECT FROM ctx_memory.memories m WHERE m.id = gone.id AND m.scope + 0 = $1 AND m.revision > gone.revision)) FROM gone";
         loop {
             let tx = self.db.begin().await?;
             let Some(row) = tx.query_opt(LOCK, &[&scope.tenant(), &scope.app(), &scope.user()]).await? else {

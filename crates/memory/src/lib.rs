@@ -11,6 +11,7 @@ mod filter;
 mod forget;
 mod grpc;
 mod holdings;
+mod index;
 mod ingest;
 mod memory;
 mod model;

@@ -41,21 +41,10 @@ impl<'a> Scan<'a> {
 
     /// Up to `count` rows and about 8 MiB. `None` at the end.
     pub async fn next(&mut self, conn: &Conn, count: i64) -> Result<Option<Vec<Memory>>> {
-        let (beyond, order, start) = if self.backwards { ("<", "DESC", i64::MAX) } else { (">", "", 0) };
-        let sql = format!(
-            "SELECT key, body, expire_time FROM (
-               SELECT *, sum(octet_length(body)) OVER (ORDER BY key {order} ROWS UNBOUNDED PRECEDING) AS upto
-               FROM ctx_memory.memories
-               WHERE scope = $1 AND key {beyond} $2 AND coalesce(expire_time > now(), true)
-                 AND ($4 IS NULL OR key = ANY(ARRAY(SELECT key FROM ctx_memory.memories WHERE id = $4 AND scope = $1)))
-                 AND ($5 = '{{}}' OR sessions ?| $5) AND (NOT $6 OR live) AND (NOT $7 OR digest IS NOT NULL)
-                 AND (NOT $8 OR session_bound)
-               ORDER BY key {order} LIMIT $3) m
-             WHERE upto - octet_length(body) < 8 << 20 ORDER BY key {order}"
-        );
-        let Self { scope, after, id, sessions, live, without_turns, session_bound, .. } = &*self;
+        const SQL: &str = "SELECT * FROM ctx_memory.scan($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        let Self { scope, after, backwards, id, sessions, live, without_turns, session_bound } = &*self;
         let rows = conn
-            .query(&sql, &[scope, &after.unwrap_or(start), &count, id, sessions, live, without_turns, session_bound])
+            .query(SQL, &[scope, after, backwards, &count, id, sessions, live, without_turns, session_bound])
             .await?;
         let Some(last) = rows.last() else { return Ok(None) };
         self.after = Some(last.get(0));

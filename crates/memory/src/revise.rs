@@ -54,7 +54,7 @@ impl Memories {
 
     pub(crate) async fn roll_back(&self, call: &Call, scope: &Scope<Write>, id: &str, revision: i64) -> Result<Memory> {
         const SQL: &str =
-            "SELECT key, body, expire_time FROM ctx_memory.memories WHERE id = $2 AND scope = $1 AND revision = $3";
+            "SELECT key, body, expire_time FROM ctx_memory.memories WHERE id = $2 AND scope + 0 = $1 AND revision = $3";
         if revision < 1 {
             return Err(Error::invalid("revision", "must be 1 or more"));
         }

@@ -14,9 +14,10 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{
     Memories,
-    cache::{Entry, Head, Held, Key},
+    cache::{Entry, Key},
     compute,
     filter::Filter,
+    index::{Head, Held},
     memory::{Memory, Time},
     screen,
 };
