@@ -5,7 +5,7 @@ use std::{net::IpAddr, str::FromStr, time::Duration};
 use anyhow::anyhow;
 use ctxstore_client::connect::pem;
 use deadpool_postgres::{Manager, Pool, Runtime};
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -47,6 +47,10 @@ impl FromStr for DatabaseUrl {
             None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
             Some(_) => anyhow::bail!("sslmode must be disable, prefer, require or verify-full"),
         });
+        // The driver would stay with the first host that answers, even a standby.
+        if hosts(&config) > 1 {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
         // A peer that vanished, as in a failover, is noticed in seconds instead of hours.
         config.keepalives_idle(Duration::from_secs(10)).keepalives_interval(Duration::from_secs(5));
         config.tcp_user_timeout(Duration::from_secs(20)).connect_timeout(CONNECT_TIMEOUT);
@@ -69,6 +73,10 @@ impl FromStr for DatabaseUrl {
     }
 }
 
+fn hosts(config: &tokio_postgres::Config) -> u32 {
+    config.get_hosts().len().max(config.get_hostaddrs().len()).max(1) as u32
+}
+
 fn is_local(host: &Host) -> bool {
     match host {
         Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()),
@@ -84,7 +92,8 @@ impl DatabaseUrl {
             .queue_mode(deadpool::managed::QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
             .wait_timeout(Some(POOL_WAIT))
-            .create_timeout(Some(CONNECT_TIMEOUT))
+            // Hosts are tried in turn, and one that is silent takes its whole time.
+            .create_timeout(Some(CONNECT_TIMEOUT * hosts(&self.config)))
             .build()
             .expect("a runtime is set")
     }
@@ -103,5 +112,12 @@ mod tests {
         for remote in ["db.example/db", "localhost,db.example/db", "localhost/db?hostaddr=192.0.2.1"] {
             assert_eq!(mode(remote), SslMode::Require, "{remote}");
         }
+    }
+
+    #[test]
+    fn of_several_hosts_the_primary_is_taken() {
+        let url: DatabaseUrl = "postgresql://a.example,b.example/db".parse().unwrap();
+        assert_eq!(url.config.get_target_session_attrs(), TargetSessionAttrs::ReadWrite);
+        assert_eq!(url.pool(1).timeouts().create, Some(2 * CONNECT_TIMEOUT));
     }
 }

@@ -44,13 +44,21 @@ impl Schema {
     /// Versions newer than this release's are fine: they only add, so that a rolling upgrade works.
     pub async fn check(&self, db: &Db) -> anyhow::Result<()> {
         let (conn, schema) = (db.conn().await?, db.home().schema());
-        let sql = "SELECT to_regclass($1) IS NOT NULL, current_setting('synchronous_commit')";
+        let sql = "SELECT to_regclass($1) IS NOT NULL, current_setting('synchronous_commit'),
+            current_setting('synchronous_standby_names') <> '', current_setting('default_transaction_isolation')";
         let row = conn.query_one(sql, &[&format!("{schema}.migrations")]).await?;
         let ready = row.get(0) && self.pending(&conn, schema).await?.is_empty();
         ensure!(ready, "the schema {schema} is missing or out of date; run `ctxstore migrate`");
+        let (commit, has_standby, isolation): (&str, bool, &str) = (row.get(1), row.get(2), row.get(3));
         ensure!(
-            row.get::<_, &str>(1) != "off",
-            "synchronous_commit is off, so acknowledged writes could be lost; turn it on for this role or database"
+            !(commit == "off" || commit == "local" && has_standby),
+            "synchronous_commit is {commit}, so acknowledged writes could be lost; turn it on for this role or database"
+        );
+        // A write that is one statement must see what was committed while it waited for a lock, such as an erasure.
+        ensure!(
+            isolation.starts_with("read "),
+            "default_transaction_isolation is {isolation}; run ALTER ROLE CURRENT_USER SET \
+             default_transaction_isolation = 'read committed' as this role"
         );
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! in transaction mode works. Name tables with their schema. Put a hot statement in a PL/pgSQL function, whose plans
 //! the server caches. A future may be dropped at any point: its transaction then rolls back.
 
+mod abandon;
 mod connect;
 mod migrate;
 mod param;
@@ -12,7 +13,7 @@ use std::{
     ops::Deref,
     sync::{
         Arc,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -29,7 +30,6 @@ use tokio_postgres::{error::SqlState, types::ToSql};
 use crate::{Error, Home, Result, Scope, auth::Writes};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(60);
-const CLEANUP_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// One service's pool.
 #[derive(Clone)]
@@ -78,11 +78,13 @@ impl Db {
         let asked = Instant::now();
         let client = self.pool.get().await;
         self.waited_nanos.fetch_add(asked.elapsed().as_nanos() as u64, Relaxed);
-        Ok(Conn { client: Some(client?), unsettled: AtomicUsize::new(0), url: self.url.clone() })
+        Ok(Conn { client: Some(client?), unsettled: AtomicUsize::new(0), demoted: false.into(), url: self.url.clone() })
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        self.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await
+        // If this machine vanishes, the server would keep the locks until its own keepalives notice: two hours.
+        self.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '2min'")
+            .await
     }
 
     /// A read-only transaction whose statements all see one snapshot.
@@ -132,6 +134,8 @@ pub struct Conn {
     client: Option<Object>,
     /// Statements and transactions that were started and have not been seen to end.
     unsettled: AtomicUsize,
+    /// Its server refused a write as read-only. After a failover, a new connection finds the primary.
+    demoted: AtomicBool,
     url: Arc<DatabaseUrl>,
 }
 
@@ -148,6 +152,9 @@ impl Conn {
         self.unsettled.fetch_add(1, Relaxed);
         let result = timeout(STATEMENT_TIMEOUT, statement).await.map_err(|_| unavailable("a statement timed out"))?;
         self.unsettled.fetch_sub(1, Relaxed);
+        if result.as_ref().is_err_and(|error| error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION)) {
+            self.demoted.store(true, Relaxed);
+        }
         Ok(result?)
     }
 
@@ -178,17 +185,15 @@ impl Conn {
 impl Drop for Conn {
     /// An abandoned statement or transaction must not reach the connection's next user.
     fn drop(&mut self) {
+        if *self.demoted.get_mut() {
+            return drop(self.client.take().map(Object::take));
+        }
         if *self.unsettled.get_mut() == 0 {
             return;
         }
-        let (Some(client), tls) = (self.client.take(), self.url.tls.clone()) else { return };
+        let (Some(client), url) = (self.client.take(), self.url.clone()) else { return };
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-        runtime.spawn(async move {
-            if !matches!(timeout(CLEANUP_TIMEOUT, client.batch_execute("ROLLBACK")).await, Ok(Ok(()))) {
-                let cancel = Object::take(client).cancel_token();
-                let _ = timeout(CLEANUP_TIMEOUT, cancel.cancel_query(tls)).await;
-            }
-        });
+        runtime.spawn(abandon::settle(client, url));
     }
 }
 
