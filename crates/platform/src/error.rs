@@ -7,6 +7,9 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Clients drop trailers over 8 KiB, and a message is in them three times, once percent-encoded.
+const MAX_MESSAGE_BYTES: usize = 1000;
+
 #[derive(Debug, Clone)]
 pub enum Error {
     /// The request can never succeed as it is.
@@ -124,10 +127,11 @@ impl std::error::Error for Error {}
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let (code, reason, message) = error.describe();
+        let message = shortened(message);
         let (mut details, mut metadata) = (ErrorDetails::new(), HashMap::new());
         match error {
             Error::Invalid { field, .. } | Error::TooLarge { field, .. } => {
-                details.add_bad_request_violation(field, &message);
+                details.add_bad_request_violation(shortened(field), &message);
             }
             Error::Stale { current } => {
                 metadata.insert("current_revision".to_owned(), current);
@@ -148,6 +152,15 @@ impl From<Error> for Status {
     }
 }
 
+/// The middle goes, which is where a long name is.
+fn shortened(text: String) -> String {
+    if text.len() <= MAX_MESSAGE_BYTES {
+        return text;
+    }
+    let half = MAX_MESSAGE_BYTES / 2;
+    format!("{}...{}", &text[..text.floor_char_boundary(half)], &text[text.ceil_char_boundary(text.len() - half)..])
+}
+
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
         // A status with no reason came from the transport, not from a service.
@@ -164,4 +177,18 @@ impl From<Status> for Error {
 
 pub(crate) fn reason_of(status: &Status) -> String {
     status.get_details_error_info().map_or_else(|| format!("{:?}", status.code()).to_uppercase(), |info| info.reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_name_leaves_the_trailers_within_what_clients_take() {
+        let (status, mut trailers) =
+            (Status::from(Error::invalid("東".repeat(9000), "is bad")), http::HeaderMap::new());
+        status.add_header(&mut trailers).unwrap();
+        assert!(trailers.iter().map(|(name, value)| name.as_str().len() + value.len() + 32).sum::<usize>() < 7900);
+        assert!(status.message().ends_with("東: is bad"));
+    }
 }
