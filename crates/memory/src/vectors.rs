@@ -83,12 +83,10 @@ impl Memories {
         let texts: Vec<_> =
             memories.iter().zip(&texts).map(|(memory, text)| Text { author: &memory.author, text }).collect();
 
-        let made = match row.get::<_, i32>("failures") {
-            _ if texts.is_empty() => Ok(Vec::new()),
-            ..FAILURES_BEFORE_SINGLES => {
-                embedder.embed_documents(&texts).await.map(|all| all.into_iter().map(Some).collect())
-            }
-            _ => one_by_one(&embedder, &texts).await,
+        let suspect = row.get::<_, i32>("failures") >= FAILURES_BEFORE_SINGLES;
+        let made = match embedder.embed_documents(&texts).await {
+            Err(error) if suspect && !is_busy(&error) => one_by_one(&embedder, &texts).await,
+            made => made.map(|all| all.into_iter().map(Some).collect()),
         };
         let made = match made {
             Ok(made) => made,
@@ -113,6 +111,10 @@ impl Memories {
     }
 }
 
+fn is_busy(error: &EmbedError) -> bool {
+    matches!(error, EmbedError::Busy { .. })
+}
+
 /// `None` for a text that the model refuses while it takes others. That one is then found by its words alone.
 async fn one_by_one(embedder: &Embedder, texts: &[Text<'_>]) -> Result<Vec<Option<Vectors>>, EmbedError> {
     let mut made = Vec::new();
@@ -122,8 +124,15 @@ async fn one_by_one(embedder: &Embedder, texts: &[Text<'_>]) -> Result<Vec<Optio
             embedder.embed_documents(&[Text { author: "", text: "Is the model there?" }]).await?;
             vectors = embedder.embed_documents(&[text]).await;
         }
-        let vectors = vectors.inspect_err(|error| tracing::warn!(%error, "the embedding model refuses a memory"));
-        made.push(vectors.ok().and_then(|mut one| one.pop()));
+        made.push(match vectors {
+            Ok(mut one) => one.pop(),
+            // A limit on tokens lets the short question through and not the text, which is no refusal.
+            Err(error) if is_busy(&error) => return Err(error),
+            Err(error) => {
+                tracing::warn!(%error, "the embedding model refuses a memory");
+                None
+            }
+        });
     }
     Ok(made)
 }

@@ -30,6 +30,9 @@ pub enum EmbedError {
     Model(String),
     #[error("the embeddings endpoint failed: {0}")]
     Endpoint(String),
+    /// It says nothing about the texts that were sent.
+    #[error("the embeddings endpoint is busy: it answered {status}")]
+    Busy { status: u16, retry_after: Option<std::time::Duration> },
 }
 
 /// A document to embed.

@@ -13,6 +13,8 @@ const BATCH: usize = 32;
 const CONCURRENT_BATCHES: usize = 2;
 const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 const BATCH_TIMEOUT: Duration = Duration::from_secs(60);
+/// How often a batch waits for an endpoint's `Retry-After`.
+const MAX_WAITS: usize = 2;
 
 /// Where to get embeddings in place of the built-in model.
 #[derive(Clone)]
@@ -96,8 +98,20 @@ impl Remote {
     }
 
     pub async fn documents(&self, passages: Vec<String>) -> Result<Vec<Vec<f32>>, EmbedError> {
-        let requests: Vec<_> = passages.chunks(BATCH).map(|batch| self.request(batch, BATCH_TIMEOUT)).collect();
+        let requests: Vec<_> = passages.chunks(BATCH).map(|batch| self.batch(batch)).collect();
         stream::iter(requests).buffered(CONCURRENT_BATCHES).try_concat().await
+    }
+
+    async fn batch(&self, input: &[String]) -> Result<Vec<Vec<f32>>, EmbedError> {
+        for _ in 0..MAX_WAITS {
+            match self.request(input, BATCH_TIMEOUT).await {
+                Err(EmbedError::Busy { retry_after: Some(wait), .. }) if wait <= BATCH_TIMEOUT => {
+                    tokio::time::sleep(wait).await;
+                }
+                done => return done,
+            }
+        }
+        self.request(input, BATCH_TIMEOUT).await
     }
 
     /// Gives one vector for each input. A response's body never enters an error, since it may quote the input.
@@ -108,6 +122,10 @@ impl Remote {
             request = request.bearer_auth(key);
         }
         let response = request.send().await.map_err(unreachable)?;
+        if let status @ (429 | 503) = response.status().as_u16() {
+            let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+            return Err(EmbedError::Busy { status, retry_after: seconds.map(Duration::from_secs) });
+        }
         if !response.status().is_success() {
             return Err(failed(format!("it answered {}", response.status())));
         }

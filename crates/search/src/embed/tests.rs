@@ -21,7 +21,8 @@ async fn serve(answer: impl Fn(&str, &[u8]) -> (u16, Vec<u8>) + Send + 'static) 
             let mut body = vec![0; length.map_or(0, |length| length.parse().unwrap())];
             stream.read_exact(&mut body).await.unwrap();
             let (status, body) = answer(&head, &body);
-            let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
+            let fields = format!("connection: close\r\nretry-after: 0\r\ncontent-length: {}", body.len());
+            let head = format!("HTTP/1.1 {status} X\r\n{fields}\r\n\r\n");
             let _ = stream.write_all(&[head.as_bytes(), &body].concat()).await;
         }
     });
@@ -58,6 +59,15 @@ async fn an_endpoint_embeds_in_batches_and_in_order() {
     let vectors = embedder.embed_documents(&documents).await.unwrap();
     assert!(vectors[0] == Vectors::default());
     assert!((1..100).all(|at| vectors[at] == Vectors::from_floats(&[vector(&texts[at])])));
+}
+
+#[tokio::test]
+async fn documents_wait_for_a_busy_endpoint_and_queries_do_not() {
+    let statuses = Mutex::new(vec![200, 429, 429, 503, 200]);
+    let url = serve(move |_, body| (statuses.lock().remove(0), embeddings(body, |_| vec![1.0]).1)).await;
+    let embedder = Embedder::remote(endpoint(&url)).await.unwrap();
+    assert!(matches!(embedder.embed_query("tea").await, Err(EmbedError::Busy { status: 429, .. })));
+    assert_eq!(embedder.embed_documents(&[Text { author: "", text: "tea" }]).await.unwrap().len(), 1);
 }
 
 #[tokio::test]
