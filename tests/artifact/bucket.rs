@@ -61,6 +61,10 @@ async fn a_failing_store_harms_no_version_and_shows_in_readiness() {
     until_health(ServingStatus::NotServing).await;
     s3.fail(Fault::None);
     until_health(ServingStatus::Serving).await;
+    // As when the bucket is deleted.
+    s3.fail(Fault::Status(404));
+    until_health(ServingStatus::NotServing).await;
+    s3.fail(Fault::None);
 
     assert_eq!(shelf.put("a", &second).await, 1);
     assert!(shelf.get("a", Some(0)).await.unwrap() == first && shelf.get("a", Some(1)).await.unwrap() == second);

@@ -52,9 +52,10 @@ impl Objects {
         Ok(objects)
     }
 
+    /// It lists, since HEAD gives the same 404 for a missing bucket as for a missing object.
     pub async fn answers(&self) -> bool {
-        let answer = tokio::time::timeout(HEALTH_PATIENCE, self.store.head(&key(Uuid::nil(), 0))).await;
-        matches!(answer, Ok(Ok(_) | Err(object_store::Error::NotFound { .. })))
+        let mut listing = self.store.list(Some(&prefix(Uuid::nil()).into()));
+        matches!(tokio::time::timeout(HEALTH_PATIENCE, listing.try_next()).await, Ok(Ok(_)))
     }
 
     async fn in_time<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> Result<T> {
