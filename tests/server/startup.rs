@@ -37,3 +37,10 @@ async fn every_missing_setting_is_reported_at_once() {
         assert!(said.contains(&format!("CTXSTORE_{name}: ")), "{said}");
     }
 }
+
+#[tokio::test]
+async fn a_collectors_certificate_setting_is_not_silently_ignored() {
+    let otlp = [("OTEL_EXPORTER_OTLP_ENDPOINT", "https://collector.invalid"), ("OTEL_EXPORTER_OTLP_CERTIFICATE", "ca")];
+    let output = ctxstore().args(["serve", "session"]).envs(otlp).output().await.unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("OTEL_EXPORTER_OTLP_CERTIFICATE: is not supported"));
+}

@@ -29,6 +29,16 @@ impl Transport {
         });
         let address = Some(word(settings, &endpoint)).filter(|address| !address.is_empty())?;
         let (plain, secure) = (address.starts_with("http://"), address.starts_with("https://"));
+        // The exporters ignore these, and every export would fail its handshake.
+        for suffix in ["CERTIFICATE", "CLIENT_CERTIFICATE"] {
+            for name in [format!("OTEL_EXPORTER_OTLP_{signal}_{suffix}"), format!("OTEL_EXPORTER_OTLP_{suffix}")] {
+                if !plain && settings.is_set(&name) {
+                    let advice = "is not supported; add the collector's authority to SSL_CERT_FILE, and for mutual TLS \
+                                  export through a local collector";
+                    settings.problem(&name, advice);
+                }
+            }
+        }
         match word(settings, &protocol).as_str() {
             "grpc" if plain || (!secure && word(settings, &insecure) == "true") => return Some(Self::Grpc),
             "grpc" => return Some(Self::GrpcWithTls),
