@@ -23,14 +23,16 @@ struct Item<'a> {
 
 /// By client and number. The shared ones of an app stand under its first client.
 type Items<'a> = BTreeMap<(u32, u32), Item<'a>>;
+/// The writes that memories came from, and the origins that were forgotten.
+type Memories = (Vec<(Origin, Write)>, BTreeSet<Origin>);
 type Values = HashMap<String, Value>;
 
 #[derive(Default)]
 struct Expected<'a> {
     sessions: Items<'a>,
     files: Items<'a>,
-    /// For each client: the writes that its memories came from, and the origins that it forgot.
-    memories: BTreeMap<u32, (Vec<(Origin, Write)>, BTreeSet<Origin>)>,
+    /// By client.
+    memories: BTreeMap<u32, Memories>,
 }
 
 impl<'a> Expected<'a> {
