@@ -13,7 +13,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 /// Statements that end in a commit: a transaction's last, and those that are a transaction on their own.
-const COMMITS: [&str; 3] = ["COMMIT\0", "ctx_session.append(", "ctx_artifact.publish("];
+const COMMITS: [&str; 3] = ["COMMIT\0", "ctx_session.append", "ctx_artifact.publish("];
 const CUTS_OF_EACH: usize = 3;
 /// Without its closing Sync message a statement runs, and is not committed.
 const SYNC_BYTES: usize = 5;

@@ -94,6 +94,11 @@ EXCEPTION WHEN feature_not_supported THEN NULL;
 END
 $$;
 
+CREATE FUNCTION ctx_session.max_state_bytes() RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT 16 * 1024 * 1024';
+CREATE FUNCTION ctx_session.state_bytes(key text, value bytea) RETURNS int LANGUAGE sql IMMUTABLE AS $$
+  SELECT octet_length(key) + octet_length(value) + 32
+$$;
+
 -- The functions below keep their plans. Their settings stop a plan made on empty tables from scanning full ones.
 
 -- Sets keys, or deletes those whose value is null. Of two changes to a key, the later wins.
@@ -103,20 +108,18 @@ CREATE FUNCTION ctx_session.write_state(
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
 SET jit = off SET lock_timeout = '50ms' AS $$
 DECLARE
-  max_bytes CONSTANT bigint := 16 * 1024 * 1024;
-  per_key CONSTANT int := 32;
   full_owners ctx_session.state_owners[];
   o ctx_session.state_owners;
 BEGIN
   -- In a fixed order, so that two batches cannot deadlock.
   WITH owners AS (
     INSERT INTO ctx_session.state_owners AS w
-    SELECT tenant, app, user_id, life, coalesce(sum(octet_length(key) + octet_length(value) + per_key), 0)
+    SELECT tenant, app, user_id, life, coalesce(sum(ctx_session.state_bytes(key, value)), 0)
     FROM unnest(p_tenant, p_app, p_user, p_life, p_key, p_value) c(tenant, app, user_id, life, key, value)
     GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4
     ON CONFLICT (tenant, app, user_id, life) DO UPDATE SET bytes = w.bytes + excluded.bytes
     RETURNING w)
-  SELECT array_agg(w) INTO full_owners FROM owners WHERE (w).bytes > max_bytes;
+  SELECT array_agg(w) INTO full_owners FROM owners WHERE (w).bytes > ctx_session.max_state_bytes();
 
   INSERT INTO ctx_session.state
   SELECT DISTINCT ON (1, 2, 3, 4, 5) tenant, app, user_id, life, key, coalesce(value, '')
@@ -134,10 +137,10 @@ BEGIN
   -- Overwrites only ever raise the bound, so the true size is taken when the bound passes the limit.
   FOREACH o IN ARRAY coalesce(full_owners, '{}') LOOP
     UPDATE ctx_session.state_owners w SET bytes = (
-      SELECT coalesce(sum(octet_length(key) + octet_length(value) + per_key), 0) FROM ctx_session.state s
+      SELECT coalesce(sum(ctx_session.state_bytes(key, value)), 0) FROM ctx_session.state s
       WHERE (s.tenant, s.app, s.user_id, s.life) = (o.tenant, o.app, o.user_id, o.life))
     WHERE (w.tenant, w.app, w.user_id, w.life) = (o.tenant, o.app, o.user_id, o.life) RETURNING bytes INTO o.bytes;
-    IF o.bytes > max_bytes THEN
+    IF o.bytes > ctx_session.max_state_bytes() THEN
       RAISE EXCEPTION '16 MiB for each session, user or app' USING ERRCODE = 'CX002', HINT = 'state';
     END IF;
   END LOOP;
@@ -153,15 +156,24 @@ CREATE FUNCTION ctx_session.owner_life(key text, life bigint) RETURNS bigint LAN
 $$;
 
 -- `write_state` for one session, or for a user with no session if `p_life` is 0.
+CREATE FUNCTION ctx_session.write_keys(
+  p_tenant text, p_app text, p_user text, p_life bigint, p_key text[], p_value bytea[]
+) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM ctx_session.write_state(
+    array_agg(p_tenant), array_agg(p_app), array_agg(ctx_session.owner_user(key, p_user)),
+    array_agg(ctx_session.owner_life(key, p_life)), p_key, p_value)
+  FROM unnest(p_key) key HAVING count(*) > 0;
+END
+$$;
+
+-- The same, unless the user is being erased.
 CREATE FUNCTION ctx_session.change_state(
   p_tenant text, p_app text, p_user text, p_life bigint, p_key text[], p_value bytea[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM ctx_session.admit(p_tenant, p_app, p_user);
-  PERFORM ctx_session.write_state(
-    array_agg(p_tenant), array_agg(p_app), array_agg(ctx_session.owner_user(key, p_user)),
-    array_agg(ctx_session.owner_life(key, p_life)), p_key, p_value)
-  FROM unnest(p_key) key HAVING count(*) > 0;
+  PERFORM ctx_session.write_keys(p_tenant, p_app, p_user, p_life, p_key, p_value);
 END
 $$;
 
@@ -242,6 +254,55 @@ BEGIN
       PERFORM ctx_session.write_state(w_tenant, w_app, w_user, w_life, w_key, w_value);
     END IF;
   END IF;
+END
+$$;
+
+-- `append` for one event, which is what a lone caller sends. Setting up that function's plans would take longer than
+-- the commit. It returns the life, the sequence number, the revision and whether the session has settings of its own.
+CREATE FUNCTION ctx_session.append_one(
+  p_tenant text, p_app text, p_user text, p_id text, p_life bigint, p_revision bigint,
+  p_event bytea, p_time float8, p_dialect smallint, p_body bytea, p_key text[], p_value bytea[]
+) RETURNS bigint[] LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET lock_timeout = '50ms' AS $$
+DECLARE
+  v_life bigint; v_seq bigint; v_revision bigint; v_own bool; o_user text; o_life bigint;
+BEGIN
+  UPDATE ctx_session.sessions
+  SET last_seq = last_seq + 1, revision = revision + 1, update_time = p_time, append_time = now(),
+      event_bytes = event_bytes + octet_length(p_body), listed_time = NULL,
+      expire_time = coalesce(now() + idle_ttl, expire_time)
+  WHERE ctid = (
+    SELECT ctid FROM ctx_session.sessions l
+    WHERE (l.tenant, l.app, l.user_id, l.id) = (p_tenant, p_app, p_user, p_id)
+      AND (l.expire_time IS NULL OR l.expire_time > now())
+      AND (p_life IS NULL OR (l.life = p_life AND l.revision = p_revision))
+      AND (SELECT true FROM ctx_session.events e WHERE e.key = int8send(l.life) || p_event) IS NULL
+      AND (SELECT true FROM ctx_session.erasing x WHERE (x.tenant, x.app, x.user_id) = (p_tenant, p_app, p_user)) IS NULL
+    FOR NO KEY UPDATE SKIP LOCKED)
+  RETURNING life, last_seq, revision, compaction IS NOT NULL INTO v_life, v_seq, v_revision, v_own;
+  IF NOT FOUND THEN
+    RETURN NULL;
+  END IF;
+  INSERT INTO ctx_session.events (life, seq, revision, time, dialect, key, body)
+  VALUES (v_life, v_seq, v_revision, p_time, p_dialect, int8send(v_life) || p_event, p_body);
+
+  -- The usual delta sets one key of an owner that has room.
+  IF cardinality(p_key) = 1 AND p_value[1] IS NOT NULL THEN
+    o_user := ctx_session.owner_user(p_key[1], p_user);
+    o_life := ctx_session.owner_life(p_key[1], v_life);
+    UPDATE ctx_session.state_owners SET bytes = bytes + ctx_session.state_bytes(p_key[1], p_value[1])
+    WHERE (tenant, app, user_id, life) = (p_tenant, p_app, o_user, o_life)
+      AND bytes + ctx_session.state_bytes(p_key[1], p_value[1]) <= ctx_session.max_state_bytes();
+    IF FOUND THEN
+      INSERT INTO ctx_session.state VALUES (p_tenant, p_app, o_user, o_life, p_key[1], p_value[1])
+      ON CONFLICT (tenant, app, user_id, life, key) DO UPDATE SET value = excluded.value;
+      p_key := '{}';
+    END IF;
+  END IF;
+  IF cardinality(p_key) > 0 THEN
+    PERFORM ctx_session.write_keys(p_tenant, p_app, p_user, v_life, p_key, p_value);
+  END IF;
+  RETURN ARRAY[v_life, v_seq, v_revision, v_own::int];
 END
 $$;
 

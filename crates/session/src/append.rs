@@ -68,6 +68,12 @@ impl Append {
 
 /// One round trip. An entry gets `None` if it was not applied; see `ctx_session.append`.
 pub async fn apply(conn: &Conn, entries: &[Entry<'_>]) -> Result<Vec<Option<Applied>>> {
+    if let [entry] = entries
+        && let [event] = entry.events[..]
+        && entry.append.events.len() == 1
+    {
+        return Ok(vec![apply_one(conn, entry, event).await?]);
+    }
     const SQL: &str = "SELECT * FROM ctx_session.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)";
     fn column<T, U>(items: &[T], field: impl Fn(&T) -> U) -> Vec<U> {
         items.iter().map(field).collect()
@@ -121,6 +127,37 @@ pub async fn apply(conn: &Conn, entries: &[Entry<'_>]) -> Result<Vec<Option<Appl
         });
     }
     Ok(results)
+}
+
+async fn apply_one(conn: &Conn, entry: &Entry<'_>, event: &NewEvent) -> Result<Option<Applied>> {
+    const SQL: &str = "SELECT ctx_session.append_one($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
+    let Append { scope, session, expected, .. } = entry.append;
+    let (keys, values): (Vec<_>, Vec<_>) = entry.changes.iter().map(|c| (c.key.as_str(), c.value.as_deref())).unzip();
+    let row = conn
+        .query_one(
+            SQL,
+            &[
+                &scope.tenant(),
+                &scope.app(),
+                &scope.user(),
+                session,
+                &expected.map(|revision| revision.life),
+                &expected.map(|revision| revision.number),
+                &event.id.as_bytes(),
+                &event.time,
+                &i16::from(event.dialect),
+                &event.body.as_slice(),
+                &keys,
+                &values,
+            ],
+        )
+        .await?;
+    Ok(row.get::<_, Option<Vec<i64>>>(0).map(|made| Applied {
+        revision: Revision { life: made[0], number: made[2] },
+        sequences: vec![made[1]],
+        batch_size: 1,
+        own_settings: made[3] != 0,
+    }))
 }
 
 impl Sessions {
