@@ -110,7 +110,8 @@ async fn random_histories_match_a_model_and_leave_nothing_behind() {
     let store = Store::start("artifact").await;
     let (root, mut rng) = (Shelf::new(&store), StdRng::seed_from_u64(7));
     // By session and name: each version's step and content. A tombstone has no content.
-    let mut model: Vec<BTreeMap<&str, Vec<(usize, Option<Bytes>)>>> = vec![BTreeMap::new()];
+    type Versions = Vec<(usize, Option<Bytes>)>;
+    let mut model: Vec<BTreeMap<&str, Versions>> = vec![BTreeMap::new()];
     let mut points = Vec::new();
     for step in 0..150 {
         points.push(now());
