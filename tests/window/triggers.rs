@@ -81,3 +81,31 @@ async fn one_memory_follows_the_summary_in_force() {
     talk.rewind(2).await;
     until_remembered(&[]).await;
 }
+
+#[tokio::test]
+async fn a_cascade_takes_a_summary_that_is_on_its_way_to_memory() {
+    let (store, _, talk) = with_model("session memory artifact", "compaction: {interval: 2, to_memory: true}").await;
+    let blocked = async |statement: &str| {
+        let sql = format!(
+            "SELECT count(*) FROM pg_stat_activity
+             WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%{statement}%'"
+        );
+        store.db.count(&sql).await > 0
+    };
+    let none = async |rows: &str| store.db.count(&format!("SELECT count(*) FROM {rows}")).await == 0;
+    let holder = store.db.connect().await;
+    holder.batch_execute("BEGIN; LOCK ctx_memory.scopes IN EXCLUSIVE MODE").await.unwrap();
+    talk.add_turns(1..=2).await;
+    eventually("the summary is on its way", || async { blocked("ctx_memory.open").await.then_some(()) }).await;
+
+    let let_through = async {
+        let met =
+            || async { (blocked("ctx_session.sessions").await || none("ctx_session.sessions").await).then_some(()) };
+        eventually("the deletion waits or has passed", met).await;
+        holder.batch_execute("COMMIT").await.unwrap();
+    };
+    tokio::join!(talk.delete(true), let_through).0.unwrap();
+    let unfinished = "ctx_session.jobs WHERE state IN ('queued', 'running')";
+    eventually("the jobs are done", || async { none(unfinished).await.then_some(()) }).await;
+    assert!(none("ctx_memory.memories").await);
+}

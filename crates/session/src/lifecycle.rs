@@ -147,8 +147,9 @@ impl Sessions {
 
     /// Returns whether there was such a session.
     pub(crate) async fn delete(&self, call: &Call, scope: &Scope<Write>, session: &str, cascade: bool) -> Result<bool> {
+        // The clock is read once the lock is held, so that the release covers a write that the lock waited for.
         let sql = format!(
-            "SELECT found.*, now() FROM (SELECT) one LEFT JOIN (
+            "SELECT found.*, clock_timestamp() AS now FROM (SELECT) one LEFT JOIN (
                SELECT life, {LIVE} AS live, expire_time FROM ctx_session.sessions s WHERE {NAMED} FOR UPDATE) found ON true"
         );
         let deleted = self

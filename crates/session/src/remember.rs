@@ -1,6 +1,6 @@
 //! Passes summaries on to memory. A session has one such memory, which follows the summary that is in force.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use ctxstore_platform::{
     Call, Error, Home, Result, Scope, Write,
@@ -14,6 +14,9 @@ use ctxstore_proto::{
 };
 
 use crate::{Sessions, history::History};
+
+/// The longest that the memory service can hold up a deletion or an erasure.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Sessions {
     /// For the transaction that stores or undoes a summary.
@@ -50,7 +53,14 @@ impl Sessions {
         let (text, sources) =
             (event.summary.unwrap_or_default().text, vec![Source { session: session.into(), event: event.id }]);
         let memory = NewMemory { id, text, sources, time: event.time, ..NewMemory::default() };
-        memories.add_memories(AddMemoriesRequest { app, user, memories: vec![memory], app_wide: false }).await?;
-        Ok(())
+        let request = AddMemoriesRequest { app, user, memories: vec![memory], app_wide: false };
+        // A deletion or an erasure that passed now would miss this memory. The lock makes them wait, and no append.
+        const HOLD: &str = "SELECT FROM ctx_session.sessions WHERE life = $1 FOR KEY SHARE";
+        let tx = self.db.write(scope).await?;
+        if tx.query_opt(HOLD, &[&at.life]).await?.is_some() {
+            let added = tokio::time::timeout(PATIENCE, memories.add_memories(request));
+            added.await.map_err(|_| Error::DeadlineExceeded)??;
+        }
+        tx.commit().await
     }
 }
