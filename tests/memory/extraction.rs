@@ -226,3 +226,18 @@ async fn the_policys_topics_decide_which_facts_are_kept_and_for_how_long() {
         live.iter().map(|fact| (fact.text.as_str(), fact.category.as_str(), fact.expire_time.is_some())).collect();
     assert_eq!(kept, [("Likes tea", "taste", false), ("Is glad", "mood", true)]);
 }
+
+#[tokio::test]
+async fn waiting_turns_and_the_records_of_ingestion_count_as_stored() {
+    let model = Model::start(sensible).await;
+    model.script(|_| Ok("not JSON".into()));
+    let quota = [("CTXSTORE_QUOTAS", "- {tenant: '*', storage: 100 kB}")];
+    let store = Store::with("memory", &[&model.chat()[..], &quota].concat()).await;
+    let ada = User::ada(&store);
+    // No memory is made, and only the two together fill the quota.
+    let mut events: Vec<_> = (0..500).map(|n| rewind(&format!("marker {n}"), "unknown")).collect();
+    events.extend((0..5).map(|n| said(&format!("turn {n}"), &"word ".repeat(2000))));
+    ada.ingest_with("s", &events, facts_only()).await.unwrap();
+    let full = eventually("the quota bites", || async { ada.try_add(vec![named("same", "hi")]).await.err() }).await;
+    crate::support::refused::<()>(Err(full), tonic::Code::ResourceExhausted, "STORAGE_QUOTA_EXCEEDED");
+}

@@ -81,7 +81,12 @@ impl Holdings for Memories {
     }
 
     async fn stored_bytes(&self, _: &Sweep, tenant: &str) -> Result<i64> {
-        const SQL: &str = "SELECT coalesce(sum(bytes), 0)::bigint FROM ctx_memory.scopes WHERE tenant = $1";
+        // The record of an ingested event counts a flat 128 bytes, so that measuring need not read them all.
+        const SQL: &str = "SELECT coalesce(sum(s.bytes
+              + (SELECT 128 * coalesce(sum(least(last_position, 1e9)), 0) FROM ctx_memory.feeds WHERE scope = s.id)
+              + (SELECT coalesce(sum(octet_length(waiting)), 0) FROM ctx_memory.ingested
+                 WHERE scope = s.id AND waiting IS NOT NULL)), 0)::bigint
+            FROM ctx_memory.scopes s WHERE tenant = $1";
         Ok(self.db.query_one(SQL, &[&tenant]).await?.get(0))
     }
 
