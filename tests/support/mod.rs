@@ -14,7 +14,9 @@ use ctxstore_proto::common::{Event, Part, Value, part, value};
 pub use database::Database;
 pub use model::{Answer, Asked, Model};
 pub use pki::Authority;
-pub use process::{Process, ctxstore, ctxstore_at};
+#[allow(unused_imports, reason = "only the fault tests use it")]
+pub use process::ctxstore_at;
+pub use process::{Process, ctxstore};
 pub use s3::{Fault, S3, files};
 pub use store::{ADMIN_KEY, Authorized, Store, api_key};
 use tonic::{Code, Status};

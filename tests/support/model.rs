@@ -102,6 +102,7 @@ impl Model {
     }
 
     /// How many requests it has failed.
+    #[allow(dead_code, reason = "only the fault tests use it")]
     pub fn failures(&self) -> usize {
         self.state.lock().unwrap().failures
     }

@@ -95,6 +95,7 @@ impl S3 {
     }
 
     /// How many writes have met a fault.
+    #[allow(dead_code, reason = "only the fault tests use it")]
     pub fn upset_writes(&self) -> usize {
         self.state.upset_writes.load(SeqCst)
     }

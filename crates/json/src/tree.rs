@@ -64,10 +64,6 @@ impl<'a> Json<'a> {
         if let Self::Array(items) = self { Some(items) } else { None }
     }
 
-    pub fn as_array_mut(&mut self) -> Option<&mut Vec<Json<'a>>> {
-        if let Self::Array(items) = self { Some(items) } else { None }
-    }
-
     pub fn as_object(&self) -> Option<&Object<'a>> {
         if let Self::Object(object) = self { Some(object) } else { None }
     }
