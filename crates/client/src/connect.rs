@@ -7,6 +7,7 @@
 //!
 //! Files are read again as they are needed, so a rotated token or certificate needs no restart.
 
+mod gathered;
 pub mod pem;
 mod replay;
 mod token;

@@ -14,7 +14,7 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 
-use super::{Address, ConnectError, Credentials, pem, read};
+use super::{Address, ConnectError, Credentials, gathered::Gathered, pem, read};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -40,7 +40,7 @@ pub(super) fn channel(address: &Address, credentials: &Credentials) -> Result<Ch
     let target = Arc::new((address.clone(), credentials.clone()));
     Ok(endpoint.connect_with_connector_lazy(tower::service_fn(move |_| {
         let target = target.clone();
-        async move { dial(&target.0, &target.1).await.map(TokioIo::new) }
+        async move { dial(&target.0, &target.1).await.map(|socket| TokioIo::new(Gathered(socket))) }
     })))
 }
 
