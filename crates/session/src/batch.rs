@@ -16,6 +16,8 @@ use crate::{
     append::{Append, Applied, apply},
 };
 
+/// A commit costs as much as so many appends in it, so fewer are not worth splitting.
+const MIN_SHARE: usize = 16;
 const MAX_APPENDS: usize = 128;
 /// A larger append would make its neighbours wait for it.
 const MAX_APPEND_BYTES: usize = 128 << 10;
@@ -54,8 +56,10 @@ impl Batches {
         for session in done {
             queue.busy.remove(session);
         }
+        // A lane that took all that waits would leave the others idle, and its callers would come back as one crowd.
+        let share = (queue.waiting.len() + queue.busy.len()).div_ceil(self.lanes).clamp(MIN_SHARE, MAX_APPENDS);
         let (mut batch, mut later) = (Vec::new(), Vec::new());
-        while batch.len() < MAX_APPENDS
+        while batch.len() < share
             && let Some(waiting) = queue.waiting.pop_front()
         {
             match waiting.reply.is_closed() {
