@@ -32,7 +32,8 @@ CREATE TABLE ctx_session.sessions (
   UNIQUE (tenant, app, user_id, id)
 ) WITH (fillfactor = 70);
 CREATE INDEX ON ctx_session.sessions (tenant, app, user_id, listed_time, id) WHERE listed_time IS NOT NULL;
-CREATE INDEX ON ctx_session.sessions (tenant, app, listed_time, user_id, id) WHERE listed_time IS NOT NULL;
+-- Only a listing of the whole app says `life <> 0`, so no plan can look for one user's sessions by walking the app's.
+CREATE INDEX ON ctx_session.sessions (tenant, app, listed_time, user_id, id) WHERE listed_time IS NOT NULL AND life <> 0;
 CREATE INDEX ON ctx_session.sessions (tenant, app, user_id) WHERE listed_time IS NULL;
 CREATE INDEX ON ctx_session.sessions (sweep_time) WHERE sweep_time IS NOT NULL;
 

@@ -46,9 +46,8 @@ impl Sessions {
         let skip = if after.is_some() { 0 } else { request.skip };
 
         let mut matching = format!("FROM ctx_session.sessions s WHERE tenant = $1 AND app = $2 AND {LIVE}");
-        if !scope.user().is_empty() {
-            matching += " AND user_id = $3";
-        }
+        // Every life passes the first test, which opens the index of the whole app.
+        matching += if scope.user().is_empty() { " AND life <> 0" } else { " AND user_id = $3" };
         if !request.labels.is_empty() {
             matching += " AND labels @> $4::jsonb";
         }
