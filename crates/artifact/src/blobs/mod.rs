@@ -21,7 +21,7 @@ use crate::{config::Limits, objects::Objects};
 /// Content up to this size is kept in PostgreSQL, where saving it takes one round trip and one commit.
 pub const INLINE_BYTES: usize = 64 << 10;
 const LANES: usize = 16;
-const LANES_PER_TRANSFER: usize = 8;
+const LANES_PER_TRANSFER: usize = 4;
 const SLOT_PATIENCE: Duration = Duration::from_secs(2);
 const PURGE_BATCH: i64 = 200;
 

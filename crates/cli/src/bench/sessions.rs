@@ -89,9 +89,15 @@ pub async fn crowd(beside: &Session, count: usize) -> anyhow::Result<()> {
 
 pub async fn list(beside: &Session, page_size: i32, include_state: bool) -> anyhow::Result<()> {
     let (app, user, _) = beside.key();
-    let request = ListSessionsRequest { app, user, page_size, include_state, newest_first: true, ..Default::default() };
-    let listed = beside.client.sessions().list_sessions(request).await?.get_ref().sessions.len();
-    anyhow::ensure!(listed == page_size as usize, "a page has {listed} sessions instead of {page_size}");
+    let mut request =
+        ListSessionsRequest { app, user, page_size, include_state, newest_first: true, ..Default::default() };
+    // Much state makes pages shorter.
+    while request.page_size > 0 {
+        let page = beside.client.sessions().list_sessions(request.clone()).await?.into_inner();
+        request.page_size -= page.sessions.len() as i32;
+        anyhow::ensure!(request.page_size == 0 || !page.next_page_token.is_empty(), "sessions are missing from a list");
+        request.page_token = page.next_page_token;
+    }
     Ok(())
 }
 
