@@ -96,3 +96,15 @@ impl Limit {
         }
     }
 }
+
+/// `pages!(client, sessions.list_sessions(request).sessions)`: a listing, as [`Limit::collect`] takes it.
+macro_rules! pages {
+    ($client:ident, $service:ident . $method:ident ($request:ident) . $items:ident) => {
+        async |page_token, page_size| {
+            let mut request = $request.clone();
+            (request.page_token, request.page_size) = (page_token, page_size);
+            ctxstore_client::retry!($client, $service.$method(request)).map(|page| (page.$items, page.next_page_token))
+        }
+    };
+}
+pub(crate) use pages;

@@ -7,14 +7,14 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use ctxstore_client::{Client, Content, Download, retry};
+use ctxstore_client::{Client, Content, Download};
 use ctxstore_proto::artifact::{self as pb, ArtifactVersion, Kind, save_artifact_request};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::io::{AsyncRead, BufReader};
 
 use crate::{
     output,
-    target::{Limit, Target},
+    target::{Limit, Target, pages},
 };
 
 #[derive(clap::Args)]
@@ -98,19 +98,12 @@ pub async fn run(Args { command, session, target }: Args) -> anyhow::Result<()> 
         Command::List(limit) => {
             let all_sessions = session.is_empty();
             let request = pb::ListArtifactsRequest { app, user, session, all_sessions, ..Default::default() };
-            let page = async |page_token, page_size| {
-                let request = pb::ListArtifactsRequest { page_token, page_size, ..request.clone() };
-                retry!(client, artifacts.list_artifacts(request)).map(|page| (page.artifacts, page.next_page_token))
-            };
+            let page = pages!(client, artifacts.list_artifacts(request).artifacts);
             list(&target, &limit.collect(page).await?)
         }
         Command::Versions { name } => {
             let request = pb::ListArtifactVersionsRequest { app, user, session, name, ..Default::default() };
-            let page = async |page_token, page_size| {
-                let request = pb::ListArtifactVersionsRequest { page_token, page_size, ..request.clone() };
-                retry!(client, artifacts.list_artifact_versions(request))
-                    .map(|page| (page.versions, page.next_page_token))
-            };
+            let page = pages!(client, artifacts.list_artifact_versions(request).versions);
             list(&target, &Limit::NONE.collect(page).await?)
         }
         Command::Delete { name, version } => {

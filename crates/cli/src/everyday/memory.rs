@@ -5,7 +5,7 @@ use ctxstore_proto::memory::{self as pb, Memory};
 
 use crate::{
     output,
-    target::{Limit, Target},
+    target::{Limit, Target, pages},
 };
 
 #[derive(clap::Args)]
@@ -112,19 +112,12 @@ pub async fn run(Args { command, app_wide, target }: Args) -> anyhow::Result<()>
         Command::List { limit, retired: include_retired, filter } => {
             let (filter, rest) = (filter.wire(), pb::ListMemoriesRequest { newest_first: true, ..Default::default() });
             let request = pb::ListMemoriesRequest { app, user, app_wide, filter, include_retired, ..rest };
-            let page = async |page_token, page_size| {
-                let request = pb::ListMemoriesRequest { page_token, page_size, ..request.clone() };
-                retry!(client, memories.list_memories(request)).map(|page| (page.memories, page.next_page_token))
-            };
+            let page = pages!(client, memories.list_memories(request).memories);
             list(&target, &limit.collect(page).await?)
         }
         Command::History { id } => {
             let request = pb::ListMemoryRevisionsRequest { app, user, app_wide, id, ..Default::default() };
-            let page = async |page_token, page_size| {
-                let request = pb::ListMemoryRevisionsRequest { page_token, page_size, ..request.clone() };
-                retry!(client, memories.list_memory_revisions(request))
-                    .map(|page| (page.memories, page.next_page_token))
-            };
+            let page = pages!(client, memories.list_memory_revisions(request).memories);
             list(&target, &Limit::NONE.collect(page).await?)
         }
         Command::Add { text, category } => {

@@ -7,7 +7,7 @@ use ctxstore_proto::admin::{self as pb, AuditRecord, ListAuditRecordsRequest};
 
 use crate::{
     output,
-    target::{Limit, Target},
+    target::{Limit, Target, pages},
 };
 
 #[derive(clap::Args)]
@@ -62,10 +62,7 @@ pub async fn read_records(
     request: ListAuditRecordsRequest,
     limit: Limit,
 ) -> anyhow::Result<Vec<AuditRecord>> {
-    let page = async |page_token, page_size| {
-        let request = ListAuditRecordsRequest { page_token, page_size, ..request.clone() };
-        retry!(client, admin.list_audit_records(request)).map(|page| (page.records, page.next_page_token))
-    };
+    let page = pages!(client, admin.list_audit_records(request).records);
     limit.collect(page).await
 }
 
@@ -92,10 +89,7 @@ pub async fn usage(target: Target) -> anyhow::Result<()> {
 pub async fn jobs(JobsArgs { limit, target }: JobsArgs) -> anyhow::Result<()> {
     let (client, (app, user)) = (target.client()?, target.owner()?);
     let request = pb::ListJobsRequest { app, user, ..Default::default() };
-    let page = async |page_token, page_size| {
-        let request = pb::ListJobsRequest { page_token, page_size, ..request.clone() };
-        retry!(client, admin.list_jobs(request)).map(|page| (page.jobs, page.next_page_token))
-    };
+    let page = pages!(client, admin.list_jobs(request).jobs);
     target.list(&limit.collect(page).await?, ["QUEUED", "KIND", "SUBJECT", "STATE", "ATTEMPTS", "REASON"], |job| {
         let state = output::variant(job.state().as_str_name(), "STATE_");
         let pb::Job { create_time, kind, subject, attempts, reason, .. } = job.clone();

@@ -11,7 +11,7 @@ use tonic::Code;
 
 use crate::{
     output::{self, Table},
-    target::{Limit, Target},
+    target::{Limit, Target, pages},
 };
 
 #[derive(clap::Args)]
@@ -76,10 +76,7 @@ pub async fn run(Args { command, target }: Args) -> anyhow::Result<()> {
 async fn list(client: &Client, target: &Target, limit: Limit) -> anyhow::Result<()> {
     let (app, user) = (target.app()?, target.any_user());
     let request = pb::ListSessionsRequest { app, user, newest_first: true, ..Default::default() };
-    let page = async |page_token, page_size| {
-        let request = pb::ListSessionsRequest { page_token, page_size, ..request.clone() };
-        retry!(client, sessions.list_sessions(request)).map(|page| (page.sessions, page.next_page_token))
-    };
+    let page = pages!(client, sessions.list_sessions(request).sessions);
     target.list(&limit.collect(page).await?, ["SESSION", "USER", "EVENTS", "UPDATED", "EXPIRES", "TITLE"], |s| {
         let (updated, expires) = (output::time(s.update_time), output::time(s.expire_time));
         [s.id.clone(), s.user.clone(), s.last_sequence.to_string(), updated, expires, s.title.clone()]
