@@ -138,6 +138,15 @@ async fn stored_text_cannot_drive_the_terminal() {
 }
 
 #[tokio::test]
+async fn a_user_is_exported_from_the_session_services_own_address() {
+    let (store, elsewhere) = (Store::start("session").await, Store::start("session").await);
+    session(&store, "kept-here").open().await.unwrap();
+    let mut export = command(&elsewhere, &["user", "export", "--app", "app", "--user", "ada", "--services", "session"]);
+    export.env("CTXSTORE_SESSION_URI", format!("ctxstore://{}", store.process.address));
+    assert!(String::from_utf8(export.output().await.unwrap().stdout).unwrap().contains("kept-here"));
+}
+
+#[tokio::test]
 async fn each_shell_gets_completions() {
     for shell in ["bash", "zsh", "fish"] {
         let script = ctxstore().args(["completions", shell]).output().await.unwrap().stdout;

@@ -22,11 +22,16 @@ pub struct Target {
     pub json: bool,
 }
 
+/// The deployment at `uri`, or else the one that the client settings name.
+pub fn connect(uri: Option<&str>) -> anyhow::Result<Client> {
+    let config = uri.map_or_else(Config::from_env, Config::new)?;
+    // A person is waiting, and would rather hear that nothing listens.
+    Ok(Client::new(&Config { patience: Duration::from_secs(1), ..config })?)
+}
+
 impl Target {
     pub fn client(&self) -> anyhow::Result<Client> {
-        let config = self.uri.as_deref().map_or_else(Config::from_env, Config::new)?;
-        // A person is waiting, and would rather hear that nothing listens.
-        Ok(Client::new(&Config { patience: Duration::from_secs(1), ..config })?)
+        connect(self.uri.as_deref())
     }
 
     pub fn app(&self) -> anyhow::Result<String> {

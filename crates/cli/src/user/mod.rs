@@ -9,8 +9,8 @@ use std::{
 };
 
 use anyhow::Context;
-use ctxstore_client::connect::{Address, Connection, Credentials, DEFAULT_URI};
-use ctxstore_platform::{Home, sized};
+use ctxstore_client::Link;
+use ctxstore_platform::Home;
 use ctxstore_proto::admin::{
     self as pb,
     admin_service_client::AdminServiceClient,
@@ -21,13 +21,13 @@ use tokio_stream::wrappers::ReceiverStream;
 
 use self::file::{Header, Reader, Writer};
 
-type Client = AdminServiceClient<Connection>;
+type Client = AdminServiceClient<Link>;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Any of the deployment's addresses
-    #[arg(long, global = true, env = "CTXSTORE_URI", default_value = DEFAULT_URI)]
-    uri: String,
+    /// Any of the deployment's addresses [default: the session service's, by the client settings]
+    #[arg(long, global = true)]
+    uri: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -81,8 +81,7 @@ struct Whose {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let address: Address = args.uri.parse()?;
-    let client = sized!(AdminServiceClient::new(Connection::new(&address, &Credentials::from_env())?));
+    let client = crate::target::connect(args.uri.as_deref())?.admin();
     match args.command {
         Command::Export { whose, output: Some(path) } => export_to_file(client, whose, &path).await,
         Command::Export { whose, output: None } => export(client, whose, io::stdout()).await.map(drop),
@@ -146,7 +145,7 @@ async fn import(
     let counts = reply.map_err(|status| failure.try_recv().unwrap_or_else(|_| status.into())).with_context(named)?;
     let counts = counts.into_inner().counts;
     if json {
-        println!("{}", json!({"counts": counts_as_json(&counts)}));
+        crate::output::json(&json!({"counts": counts_as_json(&counts)}).to_string())?;
     } else {
         println!("Imported");
         print_counts(&counts);
@@ -174,7 +173,9 @@ async fn erase(mut client: Client, whose: Whose, yes: bool, json: bool) -> anyho
     let services: Vec<_> = receipt.services.iter().map(|&service| file::service_name(service)).collect();
     if json {
         let (counts, handles) = (counts_as_json(&receipt.counts), begun.provider_handles);
-        println!("{}", json!({"id": receipt.id, "services": services, "counts": counts, "provider_handles": handles}));
+        crate::output::json(
+            &json!({"id": receipt.id, "services": services, "counts": counts, "provider_handles": handles}).to_string(),
+        )?;
     } else {
         println!("Erased from {}; the receipt is {}", services.join(", "), receipt.id);
         print_counts(&receipt.counts);
